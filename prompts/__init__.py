@@ -1,0 +1,1 @@
+"""The workflows that an agent follows, as text."""

@@ -1,0 +1,1 @@
+"""Read-only views that the server offers as MCP resources."""

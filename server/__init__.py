@@ -1,0 +1,1 @@
+"""MCP and the command line, over one registry of tools."""

@@ -1,0 +1,1 @@
+"""The work: typed functions that return pydantic models and know nothing of MCP."""

@@ -1,0 +1,1 @@
+"""What every tool stands on: errors, settings, paths, progress, processes and caches."""

@@ -1,0 +1,73 @@
+"""Every setting that Wavesmith reads from the environment. docs/settings.md describes them."""
+
+import math
+import os
+from pathlib import Path
+
+import platformdirs
+
+from wavesmith.tools.base.errors import WavesmithError
+
+
+def home() -> Path:
+    """Stored state."""
+    return _folder("WAVESMITH_HOME", platformdirs.user_data_dir("wavesmith", appauthor=False))
+
+
+def cache() -> Path:
+    """Everything that can be rebuilt."""
+    return _folder("WAVESMITH_CACHE", platformdirs.user_cache_dir("wavesmith", appauthor=False))
+
+
+def workspace() -> Path:
+    """Worktrees, patches and plots: always an allowed root."""
+    return home() / "workspace"
+
+
+def vault() -> Path:
+    """Ledgers, baselines and tokens: never an allowed root, so that no tool call can edit a verdict."""
+    return home() / "vault"
+
+
+def artefacts() -> Path:
+    """Code objects, listings and logs: always readable, never writable through a tool's arguments."""
+    return cache() / "artefacts"
+
+
+def wait_seconds() -> float:
+    """How long an MCP call waits before it returns a job id. Clients give up at 60 s."""
+    text = os.environ.get("WAVESMITH_WAIT_SECONDS") or "45"
+    try:
+        seconds = float(text)
+    except ValueError:
+        seconds = math.nan
+    if not 0 <= seconds < math.inf:
+        raise WavesmithError(f"WAVESMITH_WAIT_SECONDS is {text!r}. Set it to a number of seconds, or unset it.")
+    return seconds
+
+
+def sandbox_mode() -> str:
+    return _choice("WAVESMITH_SANDBOX", "auto", "off", "require")
+
+
+def toolchain_mode() -> str:
+    return _choice("WAVESMITH_TOOLCHAIN", "auto", "managed", "rocm")
+
+
+def debian_mirror() -> str | None:
+    return os.environ.get("WAVESMITH_DEBIAN_MIRROR") or None
+
+
+def http_token() -> str | None:
+    return os.environ.get("WAVESMITH_TOKEN") or None
+
+
+def _folder(variable: str, default: str) -> Path:
+    return Path(os.environ.get(variable) or default).expanduser().resolve()
+
+
+def _choice(variable: str, *choices: str) -> str:
+    value = (os.environ.get(variable) or choices[0]).lower()
+    if value not in choices:
+        raise WavesmithError(f"{variable} is {value!r}. Set it to one of: {', '.join(choices)}.")
+    return value
