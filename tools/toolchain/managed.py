@@ -1,0 +1,133 @@
+"""The toolchain that Wavesmith keeps in its cache.
+
+Each part is built in a draft folder under a lock and then renamed, so a part that exists is whole.
+"""
+
+import json
+import platform
+import shutil
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from wavesmith.tools.base import call, settings, store
+from wavesmith.tools.base.errors import WavesmithError
+from wavesmith.tools.toolchain.toolchain import Toolchain
+
+LLVM_VERSION = "21.1.8"
+_LLVM_PACKAGES = ("clangxx", "lld", "llvm-tools", "compiler-rt", "clang-tools")
+_DEBIAN_PACKAGES = {
+    "forky": (
+        "libamdhip64-dev",
+        "libhipblas-common-dev",
+        "libhipblas-dev",
+        "libhipcub-dev",
+        "librocprim-dev",
+        "librocthrust-dev",
+        "libroctx-dev",
+        "rocm-device-libs-21",
+    ),
+    # Libraries that forky does not carry.
+    "trixie": (
+        "libhipfft-dev",
+        "libhiprand-dev",
+        "libhipsolver-dev",
+        "libhipsparse-dev",
+        "librccl-dev",
+        "librocrand-dev",
+    ),
+}
+
+_CLANG = f"clang-{LLVM_VERSION}"
+_FULL_HEADERS = "hip-debian-1"
+_CORE_HEADERS = "hip-core-1"
+_MANIFEST = "manifest.json"
+
+
+def folder() -> Path:
+    return settings.cache() / "toolchain"
+
+
+def unsupported_reason() -> str | None:
+    if sys.platform == "linux" and platform.machine() == "x86_64":
+        return None
+    return f"Compiling needs Linux on x86-64, or WSL2; this is {platform.system()} on {platform.machine()}."
+
+
+def installed() -> Toolchain | None:
+    clang = folder() / _CLANG / "bin/clang++"
+    if not (_has(_CLANG) and clang.is_file()):
+        return None
+    if _has(_FULL_HEADERS):
+        root = folder() / _FULL_HEADERS / "usr"
+        return Toolchain("managed", clang, root, root / "lib/llvm-21/lib/clang/21/amdgcn/bitcode")
+    if _has(_CORE_HEADERS):
+        root = folder() / _CORE_HEADERS
+        return Toolchain("managed", clang, root, root / "lib/amdgcn/bitcode")
+    return None
+
+
+def ensure() -> Toolchain:
+    return installed() or install()[0]
+
+
+def install() -> tuple[Toolchain, list[str]]:
+    """Install whatever is missing, and return the toolchain with any warnings."""
+    from wavesmith.tools.toolchain import conda, core_headers
+
+    if reason := unsupported_reason():
+        raise WavesmithError(f"{reason} Porting, occupancy and roofline work without a compiler.")
+    specs = [*(f"{name} =={LLVM_VERSION}" for name in _LLVM_PACKAGES), "libstdcxx-devel_linux-64"]
+    warnings = []
+    with store.locked(folder() / "install.lock", "another process that is installing the toolchain"):
+        for leftover in folder().glob(".draft-*"):
+            shutil.rmtree(leftover, ignore_errors=True)
+        if not (folder() / _CLANG / "bin/clang++").is_file():
+            shutil.rmtree(folder() / _CLANG, ignore_errors=True)
+        _add(_CLANG, lambda draft, final: conda.install(specs, draft, final, label=f"clang {LLVM_VERSION}"))
+        try:
+            _add(_FULL_HEADERS, _fetch_debian_headers)
+        except WavesmithError as error:
+            warnings.append(
+                f"Only HIP's core headers are installed, without bf16, cooperative groups or libraries. {error}\n"
+                "For the rest, set WAVESMITH_DEBIAN_MIRROR to a Debian mirror's URL and run `wavesmith setup`."
+            )
+            _add(_CORE_HEADERS, core_headers.install)
+    toolchain = installed()
+    assert toolchain
+    return toolchain, warnings
+
+
+def packages() -> dict[str, str]:
+    """The version of everything installed."""
+    manifests = (folder() / part / _MANIFEST for part in (_CLANG, _CORE_HEADERS, _FULL_HEADERS) if _has(part))
+    return {name: version for path in manifests for name, version in json.loads(path.read_text()).items()}
+
+
+def _has(part: str) -> bool:
+    return (folder() / part / _MANIFEST).is_file()
+
+
+def _add(part: str, fill: Callable[[Path, Path], dict[str, str]]) -> None:
+    if _has(part):
+        return
+    final = folder() / part
+    shutil.rmtree(final, ignore_errors=True)
+    with store.scratch_folder(folder()) as draft:
+        versions = fill(draft, final)
+        call.check_cancelled()
+        (draft / _MANIFEST).write_text(json.dumps(versions, indent=1, sort_keys=True))
+        draft.chmod(0o755)
+        store.publish(draft, final)
+
+
+def _fetch_debian_headers(draft: Path, _final: Path) -> dict[str, str]:
+    from wavesmith.tools.toolchain import debian
+
+    mirror = debian.mirror()
+    if not mirror:
+        raise WavesmithError("This machine's apt configuration names no Debian mirror.")
+    versions = {}
+    for suite, names in _DEBIAN_PACKAGES.items():
+        versions |= debian.unpack(mirror, suite, names, draft)
+    return versions
