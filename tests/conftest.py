@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings as hypothesis_settings
 
+from wavesmith.tools.toolchain import managed
+
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
 
@@ -35,3 +37,8 @@ def optional():
             (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not available")
 
     return require
+
+
+@pytest.fixture(scope="session")
+def toolchain():
+    return managed.ensure()

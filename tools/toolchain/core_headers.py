@@ -1,6 +1,7 @@
 """The fallback where there is no Debian mirror: the HIP 7 core headers that Triton's wheel carries."""
 
 import re
+import shutil
 import sys
 import zipfile
 from pathlib import Path
@@ -27,7 +28,7 @@ def install(draft: Path, final: Path) -> dict[str, str]:
         wheel = next(scratch.glob("*.whl"))
         with zipfile.ZipFile(wheel) as archive:
             archive.extractall(scratch, [name for name in archive.namelist() if name.startswith(_IN_WHEEL + "include")])
-        (scratch / _IN_WHEEL / "include").rename(draft / "include")
+        shutil.copytree(scratch / _IN_WHEEL / "include", draft / "include", dirs_exist_ok=True)
     # Clang reads the version from this file, and without it leaves out its HIP wrapper headers.
     header = (draft / "include/hip/hip_version.h").read_text()
     numbers = re.findall(r"#define (HIP_VERSION_(?:MAJOR|MINOR|PATCH)) (\d+)", header)

@@ -89,7 +89,7 @@ def install() -> tuple[Toolchain, list[str]]:
             _add(_FULL_HEADERS, _fetch_debian_headers)
         except WavesmithError as error:
             warnings.append(
-                f"Only HIP's core headers are installed, without bf16, cooperative groups or libraries. {error}\n"
+                f"Only HIP's core headers are installed, without fp16, bf16, cooperative groups or libraries. {error}\n"
                 "For the rest, set WAVESMITH_DEBIAN_MIRROR to a Debian mirror's URL and run `wavesmith setup`."
             )
             _add(_CORE_HEADERS, core_headers.install)

@@ -1,0 +1,1 @@
+"""Devices, occupancy, the roofline and matrix instructions."""
