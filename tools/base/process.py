@@ -58,11 +58,11 @@ def run(
     *,
     timeout: float,
     cwd: Path | None = None,
-    env: Mapping[str, str] | None = None,
+    env: Mapping[str, str | None] | None = None,
     stdin: Path | None = None,
     output_cap: int = OUTPUT_CAP,
 ) -> Finished:
-    """Run `argv` without a shell. `env` is added to this process's environment."""
+    """Run `argv` without a shell. `env` is added to this process's environment; `None` removes a variable."""
     call.check_cancelled()
     started = time.perf_counter()
     process = _start(argv, cwd, env, stdin)
@@ -89,7 +89,7 @@ def run(
 
 
 def _start(
-    argv: Sequence[str | Path], cwd: Path | None, env: Mapping[str, str] | None, stdin: Path | None
+    argv: Sequence[str | Path], cwd: Path | None, env: Mapping[str, str | None] | None, stdin: Path | None
 ) -> subprocess.Popen[bytes]:
     try:
         # Never the server's own standard input: that is the MCP connection.
@@ -97,7 +97,7 @@ def _start(
             return subprocess.Popen(
                 [str(word) for word in argv],
                 cwd=cwd,
-                env={**os.environ, **env} if env else None,
+                env={name: value for name, value in {**os.environ, **(env or {})}.items() if value is not None},
                 stdin=source,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,

@@ -1,0 +1,1 @@
+"""One module per probe. Each `read` returns what it recognises in a text, and ignores the rest."""
