@@ -14,7 +14,11 @@ from wavesmith.tools.base import call
 
 def digest(*parts: object) -> str:
     """A cache key for JSON-like values."""
-    return hashlib.sha256(json.dumps(parts, default=str, sort_keys=True).encode()).hexdigest()[:32]
+    return bytes_digest(json.dumps(parts, default=str, sort_keys=True).encode())
+
+
+def bytes_digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:32]
 
 
 def file_digest(path: Path) -> str:

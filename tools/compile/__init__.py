@@ -1,0 +1,1 @@
+"""HIP source in; code objects, their resources and diagnostics out."""
