@@ -157,7 +157,9 @@ def test_a_compiler_that_hangs(tmp_path):
     assert "time limit" in result.diagnostics[0].message
 
 
-@pytest.mark.parametrize("flag", ["-o/tmp/x", "-fplugin=x.so", "-Xclang -load", "@more", "--offload-arch=gfx90a", "x.c"])
+@pytest.mark.parametrize(
+    "flag", ["-o/tmp/x", "-fplugin=x.so", "-Xclang -load", "@more", "--offload-arch=gfx90a", "x.c"]
+)
 def test_flags_that_are_refused(tmp_path, flag):
     with pytest.raises(WavesmithError, match="flag"):
         bare(write(tmp_path / "k.hip", ""), flag)

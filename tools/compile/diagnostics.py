@@ -45,7 +45,9 @@ def parse(output: str, is_own: Callable[[str], bool]) -> list[Diagnostic]:
         if row["severity"] != "note":
             severity = "warning" if row["severity"] == "warning" else "error"
             remedy = compiler_errors.remedy(text) if severity == "error" else None
-            found.append(Diagnostic.model_validate({"severity": severity, "message": message, "remedy": remedy} | place))
+            found.append(
+                Diagnostic.model_validate({"severity": severity, "message": message, "remedy": remedy} | place)
+            )
         elif found and file and is_own(file) and found[-1].file and not is_own(found[-1].file):
             found[-1].notes.insert(0, f"raised at {found[-1].file}:{found[-1].line}")
             found[-1] = found[-1].model_copy(update=place)

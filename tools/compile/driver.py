@@ -98,7 +98,10 @@ class Driver:
     @functools.cached_property
     def _installed(self) -> tuple[str, ...]:
         clang = self.toolchain.clang
-        return ("<", *(f"{folder}/" for folder in (self.toolchain.include, clang.parents[1], clang.resolve().parents[1])))
+        return (
+            "<",
+            *(f"{folder}/" for folder in (self.toolchain.include, clang.parents[1], clang.resolve().parents[1])),
+        )
 
     def _run_with_recoding(self, command: list[str], source: Path, draft: Path) -> tuple[process.Finished, list[str]]:
         """Clang reads only UTF-8, so it is shown a converted copy of each UTF-16 file that it meets."""

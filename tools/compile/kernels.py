@@ -22,7 +22,9 @@ USUAL_WORKGROUP_SIZE = 256
 _SUMMARY = "summary.json"
 _LARGEST_WORKGROUP = 1024
 _LONGEST_NAME = 300
-_REMARK = re.compile(r"^(?:(.+):(\d+):\d+: )?remark: .*Function Name: (\S+)(?:.*\n){1,9}?.*SIMD\]: (\d+) ", re.MULTILINE)
+_REMARK = re.compile(
+    r"^(?:(.+):(\d+):\d+: )?remark: .*Function Name: (\S+)(?:.*\n){1,9}?.*SIMD\]: (\d+) ", re.MULTILINE
+)
 
 
 class Kernel(Result):

@@ -47,7 +47,9 @@ def matrix_instructions(
     """A target's MFMA or WMMA instructions with their builtins, best first, and HIP code that calls the first."""
     target = lookup.target(arch)
     wanted = lookup.dtype(dtype) if dtype else None
-    offered = [row for row in hardware.matrix_instructions() if row["family"] == (target.matrix_family or target.family)]
+    offered = [
+        row for row in hardware.matrix_instructions() if row["family"] == (target.matrix_family or target.family)
+    ]
     typed = [row for row in offered if not wanted or wanted in _input_types(row)]
     tile = {axis: extent for axis, extent in (("m", m), ("n", n), ("k", k)) if extent}
     fitting = [row for row in typed if all(extent % int(row[axis]) == 0 for axis, extent in tile.items())]
@@ -90,7 +92,9 @@ def example(row: dict[str, str]) -> str:
         vector = f" __attribute__((ext_vector_type({count})))" if count else ""
         aliases.append(f"using {operand.upper()} = {element}{vector};\n")
     index = ", int index" if row["sparse"] == "1" else ""
-    return f"{''.join(aliases)}__device__ C mma(A a, B b, C c{index}) {{ return {row['builtin']}({row['arguments']}); }}"
+    return (
+        f"{''.join(aliases)}__device__ C mma(A a, B b, C c{index}) {{ return {row['builtin']}({row['arguments']}); }}"
+    )
 
 
 def _input_types(row: dict[str, str]) -> tuple[str, ...]:

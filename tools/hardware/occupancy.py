@@ -38,7 +38,9 @@ def occupancy(
 ) -> Occupancy:
     """Waves per SIMD for a kernel's resources: LLVM's figure, a hardware estimate, the limiter and the next step."""
     target = lookup.target(arch)
-    footprint = Footprint(target, wave_size or target.wave_size, workgroup_size, vgprs, agprs, sgprs, lds_bytes, cu_mode)
+    footprint = Footprint(
+        target, wave_size or target.wave_size, workgroup_size, vgprs, agprs, sgprs, lds_bytes, cu_mode
+    )
     _check(footprint)
     return Occupancy(
         arch=target.name,

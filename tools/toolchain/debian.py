@@ -77,7 +77,9 @@ def _fetch_with_apt(source: str, suite: str, names: Sequence[str], scratch: Path
 def _fetch_directly(source: str, suite: str, names: Sequence[str], scratch: Path) -> None:
     """With no keyring to check a signature against, trust rests on TLS and the index's checksums."""
     if not source.startswith(("https://", "file:")):
-        raise WavesmithError("Without apt and Debian's keyring, WAVESMITH_DEBIAN_MIRROR must be an https: or file: URL.")
+        raise WavesmithError(
+            "Without apt and Debian's keyring, WAVESMITH_DEBIAN_MIRROR must be an https: or file: URL."
+        )
     try:
         index = lzma.decompress(_download(f"{source}/dists/{suite}/main/binary-amd64/Packages.xz")).decode()
     except lzma.LZMAError as error:

@@ -1,11 +1,8 @@
 """Run the probes that this machine has, and see which backends it can use."""
 
-import contextlib
 import os
-import platform
 import re
 import shutil
-from pathlib import Path
 
 from wavesmith.tools.base import executor, process, sandbox
 from wavesmith.tools.base.errors import WavesmithError
@@ -47,14 +44,6 @@ def run_probes() -> dict[str, process.Finished]:
             return process.Finished(exit_code=127, stdout="", stderr=str(error), seconds=0)
 
     return dict(zip(programs, executor.map_parallel(run, list(programs), label="Probing devices"), strict=True))
-
-
-def cpu() -> str:
-    name = platform.processor() or platform.machine()
-    with contextlib.suppress(OSError):
-        if found := re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()):
-            name = found[1]
-    return f"{name}, {executor.core_count()} usable cores"
 
 
 def rocblas_targets() -> set[str]:

@@ -11,6 +11,7 @@ from pydantic import Field
 from wavesmith.tools.base import paths, text
 from wavesmith.tools.base.errors import WavesmithError
 from wavesmith.tools.base.results import Evidence, Result
+from wavesmith.tools.hardware import cpu
 from wavesmith.tools.hardware.detect import identify, machine, traps, visibility
 from wavesmith.tools.hardware.detect.device import Gpu, Kind
 from wavesmith.tools.hardware.detect.readers import (
@@ -88,7 +89,7 @@ def _from_machine() -> Detection:
     output = "\n".join(probe.stdout + probe.stderr for probe in probes.values())
     warnings = traps.warnings(gpus, os.environ, output, machine.rocblas_targets())
     warnings += [f"{name} {probe.describe_failure()[:300]}" for name, probe in probes.items() if not probe.ok]
-    return _detection(gpus, sightings, machine.cpu(), machine.backends(gpus, sightings), warnings)
+    return _detection(gpus, sightings, cpu.describe(), machine.backends(gpus, sightings), warnings)
 
 
 def _from_report(origin: str, saved: str, nodes: list[Gpu]) -> Detection:
@@ -96,8 +97,8 @@ def _from_report(origin: str, saved: str, nodes: list[Gpu]) -> Detection:
     saved = re.sub(r"^(?:[ \t]*>)+ ?|(?<=\S)[ \t]+$", "", saved, flags=re.MULTILINE)
     sightings = {name: read(saved) for name, read in _READERS.items()}
     sightings["kfd"] = nodes or sightings["kfd"]
-    cpu = rocminfo.cpu_name(saved)
-    if not (any(sightings.values()) or cpu or _PROBE_WITHOUT_GPU.search(saved)):
+    cpu_name = rocminfo.cpu_name(saved)
+    if not (any(sightings.values()) or cpu_name or _PROBE_WITHOUT_GPU.search(saved)):
         raise WavesmithError(
             f"{origin} holds no probe output that Wavesmith knows, or it is cut short. Save the output of rocminfo, "
             "`amd-smi static`, `rocm-smi -a --json`, hipInfo, `nvidia-smi -q`, `vulkaninfo --summary` or clinfo."
@@ -106,7 +107,7 @@ def _from_report(origin: str, saved: str, nodes: list[Gpu]) -> Detection:
     # The probe has already applied any list of visible devices.
     visibility.apply(gpus, {})
     overrides = dict(re.findall(rf"({traps.OVERRIDE}\w*)=[\"']?([\w.]+)", saved))
-    return _detection(gpus, sightings, cpu, [], traps.warnings(gpus, overrides, saved, None))
+    return _detection(gpus, sightings, cpu_name, [], traps.warnings(gpus, overrides, saved, None))
 
 
 def _files_in(folder: Path) -> str:
@@ -118,7 +119,7 @@ def _files_in(folder: Path) -> str:
 def _detection(
     gpus: list[Gpu],
     sightings: dict[str, list[Gpu]],
-    cpu: str | None,
+    cpu_name: str | None,
     backends: list[machine.Backend],
     warnings: list[str],
 ) -> Detection:
@@ -129,7 +130,7 @@ def _detection(
         summary=summary or "No GPU. Porting, compiling, occupancy and roofline need none.",
         gpus=gpus,
         api_devices=[ApiDevice(api=api, name=device.name, kind=device.kind) for api, device in devices],
-        cpu=cpu,
+        cpu=cpu_name,
         backends=backends,
         warnings=warnings,
     )

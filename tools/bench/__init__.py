@@ -1,0 +1,1 @@
+"""Time programs, and judge the timings."""

@@ -1,0 +1,1 @@
+"""Optimisation campaigns: a worktree per candidate, a ledger, and a referee."""
