@@ -1,6 +1,7 @@
 """What the tools' results and arguments have in common."""
 
-from typing import Annotated, Literal
+import math
+from typing import Annotated, Any, Literal, cast
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -14,5 +15,19 @@ Offset = Annotated[int, Field(ge=0, description="Rows to skip.")]
 class Result(BaseModel):
     """Base of every result and of the rows inside it."""
 
-    # Building validators on first use keeps the server's start short. Clients reject NaN and infinity.
-    model_config = ConfigDict(defer_build=True, extra="forbid", ser_json_inf_nan="null")
+    # Building validators on first use keeps the server's start short.
+    model_config = ConfigDict(defer_build=True, extra="forbid")
+
+    def as_json(self) -> dict[str, Any]:
+        """Plain data that any client accepts: NaN, or a file name that is not Unicode, would fail the call."""
+        return cast(dict[str, Any], _wire_safe(self.model_dump()))
+
+
+def _wire_safe(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _wire_safe(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_wire_safe(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value.encode(errors="replace").decode() if isinstance(value, str) else value

@@ -102,7 +102,7 @@ def _git(*arguments: str, cwd: Path, index: Path | None = None, stdin: bytes = b
     with tempfile.TemporaryFile() as source:
         source.write(stdin)
         source.seek(0)
-        status, output, errors = git.Git(cwd).execute(  # type: ignore[call-overload]
+        status, output, errors = git.Git(cwd).execute(
             ["env", *_as_arguments(environment), "git", *_NO_PROGRAMS, *arguments],
             istream=source,
             with_extended_output=True,

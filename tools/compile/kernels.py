@@ -77,7 +77,7 @@ class Inspector:
         return dict(zip(plain, readable, strict=True))
 
     def _objdump(self, folder: Path, *options: str) -> str:
-        command = [self._toolchain.tool("llvm-objdump"), *options, driver.OUTPUT]
+        command = [str(self._toolchain.tool("llvm-objdump")), *options, driver.OUTPUT]
         finished = process.run(command, cwd=folder, timeout=300, output_cap=1 << 29)
         if not finished.ok:
             raise WavesmithError(f"llvm-objdump {finished.describe_failure()}")

@@ -72,7 +72,7 @@ def compile_hip(
     if (source is None) == (not named):
         raise WavesmithError("Give either path (with any more_paths) or source.")
     files = [sources.from_text(source)] if source is not None else sources.collect(named)
-    targets = list(dict.fromkeys(map(offload_arch, archs)))
+    targets = list(dict.fromkeys(offload_arch(name) for listed in archs for name in listed.split(",")))
     implicit = ["-include", "hip/hip_runtime.h"] if source is not None else []
     checked = user_flags.check([*implicit, *flags], files[0].parent)
     driver = Driver(select.ensure(), checked, timeout_seconds)
@@ -131,9 +131,9 @@ def _build(driver: Driver, files: list[Path], targets: list[str], host_pass: boo
     for arch in targets:
         parts = {job: built for job, built in builds.items() if job[1] == arch}
         if parts and all(built.ok for built in parts.values()):
-            linker = [driver.toolchain.tool("ld.lld"), "-m", "elf64_amdgpu", "--no-undefined", "-shared"]
+            linker = [str(driver.toolchain.tool("ld.lld")), "-m", "elf64_amdgpu", "--no-undefined", "-shared"]
             options = ["-amdgpu-internalize-symbols", f"mcpu={arch.partition(':')[0]}", "O3"]
-            inputs = [*(f"-plugin-opt={option}" for option in options), *(part.output for part in parts.values())]
+            inputs = [*(f"-plugin-opt={option}" for option in options), *(str(part.output) for part in parts.values())]
             whole = driver.link([*linker, *inputs], summarise)
             whole.diagnostics.extend(row for part in parts.values() for row in part.diagnostics)
             builds = {job: built for job, built in builds.items() if job not in parts} | {next(iter(parts)): whole}

@@ -96,7 +96,7 @@ def roofline(
     product = lookup.find_product(gpu) if peak_tflops and bandwidth_gbs else lookup.product(gpu)
     has_matrix = not product or dtype in product.matrix_tflops or dtype not in product.vector_tflops
     unit = unit or ("matrix" if has_matrix and operation != "elementwise" else "vector")
-    notes = [work.assumption, product and product.note]
+    notes = [work.assumption, product.note if product else None]
     if product:
         if operation == "elementwise" and dtype not in product.vector_tflops and not peak_tflops:
             notes.append(f"No source confirms a {dtype} vector peak, so the fp32 one is used.")

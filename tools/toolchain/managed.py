@@ -127,7 +127,7 @@ def _fetch_debian_headers(draft: Path, _final: Path) -> dict[str, str]:
     mirror = debian.mirror()
     if not mirror:
         raise WavesmithError("This machine's apt configuration names no Debian mirror.")
-    versions = {}
+    versions: dict[str, str] = {}
     for suite, names in _DEBIAN_PACKAGES.items():
         versions |= debian.unpack(mirror, suite, names, draft)
     return versions

@@ -39,8 +39,8 @@ def _complete(root: Path) -> Toolchain | None:
         return Toolchain("rocm", clang, root, bitcode.parent if bitcode else None)
     # Debian and Ubuntu keep the device libraries inside the LLVM release that they were built for.
     bitcode = _first(root, ("lib/llvm-*/lib/clang/*/amdgcn/bitcode/ocml.bc",))
-    if bitcode and (clang := bitcode.parents[5] / "bin/clang++").is_file():
-        return Toolchain("rocm", clang, root, bitcode.parent)
+    if bitcode and (own_clang := bitcode.parents[5] / "bin/clang++").is_file():
+        return Toolchain("rocm", own_clang, root, bitcode.parent)
     return None
 
 

@@ -1,0 +1,35 @@
+"""Every read-only view, by its URI."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from wavesmith.knowledge import library
+from wavesmith.resources import hardware
+from wavesmith.tools.campaign.status import campaign_status
+
+
+@dataclass(frozen=True)
+class View:
+    uri: str
+    """Each `{name}` is an argument of `read`."""
+    name: str
+    description: str
+    read: Callable[..., str]
+    mime_type: str = "application/json"
+
+
+def all_views() -> list[View]:
+    return [
+        View("wavesmith://hardware", "hardware", "The known targets and products.", hardware.index),
+        View("wavesmith://hardware/{name}", "gpu", "One target or product, with sources.", hardware.entry),
+        View("wavesmith://campaigns/{campaign_id}", "campaign", "A campaign's rules and candidates.", _campaign),
+        *map(_article, library.articles()),
+    ]
+
+
+def _campaign(campaign_id: str) -> str:
+    return campaign_status(campaign_id, limit=10_000).model_dump_json()
+
+
+def _article(article: library.Article) -> View:
+    return View(f"wavesmith://knowledge/{article.slug}", article.slug, article.title, lambda: article.text, "text/markdown")

@@ -1,0 +1,1 @@
+"""`wavesmith demo`, and the CUDA project that it works on."""

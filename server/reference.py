@@ -1,0 +1,43 @@
+"""The tool reference. `python -m wavesmith.server.reference > docs/tools.md` writes it."""
+
+import json
+from typing import Any
+
+from wavesmith.server import registry
+
+_INTRODUCTION = """# Tools
+
+Generated from the registry by `python -m wavesmith.server.reference`. Every tool is also a command,
+`wavesmith TOOL --help`, and a Python function. [The server](server.md) explains `evidence`, jobs and shortened results.
+"""
+_SERVER_FIELDS = ("status", "job_id", "progress", "truncated", "full_result_path")
+
+
+def markdown() -> str:
+    return "\n".join([_INTRODUCTION, *map(_section, registry.TOOLS.values())])
+
+
+def _section(tool: registry.Tool) -> str:
+    lines = [f"## {tool.name}", "", tool.description, "", "| Argument | Type | Default | |", "| --- " * 4 + "|"]
+    for name, schema in tool.input_schema["properties"].items():
+        optional = f"`{json.dumps(schema['default'])}`" if "default" in schema else ""
+        default = "required" if name in tool.input_schema["required"] else optional
+        lines.append(f"| `{name}` | {_type(schema)} | {default} | {schema.get('description', '')} |")
+    fields = tool.output_schema["properties"].items()
+    returned = ", ".join(_field(name, schema) for name, schema in fields if tool.name == "job" or name not in _SERVER_FIELDS)
+    return "\n".join([*lines, "", f"Returns {returned}.", "", f"Python: `wavesmith.{tool.module}.{tool.name}`.", ""])
+
+
+def _type(schema: dict[str, Any]) -> str:
+    if "enum" in schema:
+        return ", ".join(f"`{choice}`" for choice in schema["enum"])
+    return f"{schema['items']['type']}[]" if "items" in schema else str(schema["type"])
+
+
+def _field(name: str, schema: dict[str, Any]) -> str:
+    row = schema.get("items", {}).get("properties")
+    return f"`{name}[]{{{', '.join(row)}}}`" if row else f"`{name}`"
+
+
+if __name__ == "__main__":
+    print(markdown(), end="")

@@ -1,0 +1,5 @@
+import sys
+
+from wavesmith.server.cli import main
+
+sys.exit(main())
