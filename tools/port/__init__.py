@@ -1,0 +1,1 @@
+"""Port CUDA source and its build to HIP, keeping its meaning."""

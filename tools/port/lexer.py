@@ -1,0 +1,77 @@
+"""Tell C++ code from its comments and literals, in time linear in the text.
+
+Rules search a mask of the text, in which every offset is the text's own.
+"""
+
+import re
+
+_OPAQUE = re.compile(
+    r"""(?=[/"'\d])(?:
+      (?P<comment> //(?:[^\\\r\n]++|\\\r\n|\\.?)*+ | /\*.*?(?:\*/|\Z) )
+    | (?:(?<=\bR)|(?<=\b[uUL]R)|(?<=\bu8R)) "(?P<fence>[^\s()\\]{0,16})\( .*? (?:\)(?P=fence)"|\Z)
+    | "(?:[^"\\\r\n]++|\\\r\n|\\.?)*+"?
+    | '(?:[^'\\\r\n]|\\.){1,12}'
+    | (?P<number> \b\d\w*+(?:'\w++)+ )
+    )""",
+    re.DOTALL | re.VERBOSE | re.ASCII,
+)
+_IDENTIFIER = re.compile(r"\b[A-Za-z_]\w*", re.ASCII)
+_BRACKET = re.compile(r"[()\[\]{}]")
+_SEPARATOR = re.compile(r"[(\[{<>,;)\]}]")
+_BLANKS = {code: " " for code in range(256) if chr(code) not in "\r\n"}
+_LONGEST_ARGUMENTS = 20_000
+
+
+def mask(text: str) -> str:
+    """`text` with comments and the insides of literals turned to spaces. Line ends and quotes stay."""
+    return _OPAQUE.sub(_blank, text)
+
+
+def identifiers(code: str) -> set[str]:
+    return set(_IDENTIFIER.findall(code))
+
+
+def bracket_pairs(code: str) -> dict[int, int]:
+    """The offset of each closing bracket, by that of its opening one. Those that never close are left out."""
+    pairs: dict[int, int] = {}
+    waiting: dict[str, list[int]] = {")": [], "]": [], "}": []}
+    for bracket in _BRACKET.finditer(code):
+        if bracket[0] not in waiting:
+            waiting[")]}"["([{".index(bracket[0])]].append(bracket.start())
+        elif waiting[bracket[0]]:
+            pairs[waiting[bracket[0]].pop()] = bracket.start()
+    return pairs
+
+
+def arguments(code: str, opening: int) -> list[tuple[int, int]] | None:
+    """The spans between the commas of the `(...)` or `<...>` at `opening`, or `None` if it does not close."""
+    spans, start, depth, angles = [], opening + 1, 0, 0
+    is_template = code[opening] == "<"
+    for found in _SEPARATOR.finditer(code, start, start + _LONGEST_ARGUMENTS):
+        mark, at = found[0], found.start()
+        if mark in "([{" or (depth and mark in ")]}"):
+            depth += 1 if mark in "([{" else -1
+        elif depth or (mark in "<>" and (not is_template or code[at - 1] == "-")):
+            continue
+        elif mark == "<" or (angles and mark in ">,"):
+            angles += {"<": 1, ">": -1, ",": 0}[mark]
+        elif mark in (",", ">" if is_template else ")"):
+            spans.append((start, at))
+            start = at + 1
+            if mark != ",":
+                return spans
+        else:
+            return None
+    return None
+
+
+def _blank(found: re.Match[str]) -> str:
+    token = found[0]
+    if found["number"]:
+        return token
+    blanked = token.translate(_BLANKS) if "\n" in token or "\r" in token else " " * len(token)
+    if not blanked.isascii():
+        blanked = re.sub(r"[^\r\n]", " ", blanked)
+    if found["comment"] or len(token) < 2 or token[-1] != token[0]:
+        return blanked
+    return token[0] + blanked[1:-1] + token[0]
