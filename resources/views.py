@@ -32,4 +32,6 @@ def _campaign(campaign_id: str) -> str:
 
 
 def _article(article: library.Article) -> View:
-    return View(f"wavesmith://knowledge/{article.slug}", article.slug, article.title, lambda: article.text, "text/markdown")
+    return View(
+        f"wavesmith://knowledge/{article.slug}", article.slug, article.title, lambda: article.text, "text/markdown"
+    )

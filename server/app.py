@@ -25,7 +25,9 @@ _PROGRESS_SECONDS = 0.25
 
 class Server(MCPServer[None]):
     def __init__(self, roots: Sequence[Path]) -> None:
-        super().__init__("wavesmith", instructions=prompts.instructions(), version=wavesmith.__version__, log_level="WARNING")
+        super().__init__(
+            "wavesmith", instructions=prompts.instructions(), version=wavesmith.__version__, log_level="WARNING"
+        )
         self._roots = tuple(root.resolve() for root in roots)
         for view in views.all_views():
             self.resource(view.uri, name=view.name, description=view.description, mime_type=view.mime_type)(

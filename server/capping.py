@@ -23,13 +23,19 @@ def cap(result: dict[str, Any], characters: int) -> dict[str, Any]:
     short: dict[str, Any] = json.loads(whole)
     shortened = set()
     while (excess := len(json.dumps(short)) + _ROOM_FOR_THE_NOTICE - characters) > 0:
-        sized = [(len(json.dumps(holder[key])), field, holder, key) for field in short for holder, key in _cuttable(short, field)]
+        sized = [
+            (len(json.dumps(holder[key])), field, holder, key)
+            for field in short
+            for holder, key in _cuttable(short, field)
+        ]
         if not sized:
             break
         size, field, holder, key = max(sized, key=lambda entry: entry[0])
         value = holder[key]
         keep = min(len(value) - 1, max(len(value) // 2, len(value) * (size - excess) // size))
-        holder[key] = value[:keep] if isinstance(value, list) else f"{value[: keep // 2 - 3]} ... {value[3 - keep // 2 :]}"
+        holder[key] = (
+            value[:keep] if isinstance(value, list) else f"{value[: keep // 2 - 3]} ... {value[3 - keep // 2 :]}"
+        )
         shortened.add(field)
     return short | {"truncated": f"Shortened to fit: {', '.join(sorted(shortened))}.", "full_result_path": str(path)}
 

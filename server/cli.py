@@ -49,7 +49,9 @@ def _run_tool(tool: registry.Tool, words: Sequence[str]) -> int:
 
 def _serve(words: Sequence[str]) -> int:
     parser = argparse.ArgumentParser("wavesmith serve", description="Run the MCP server.", allow_abbrev=False)
-    parser.add_argument("--root", action="append", default=[], metavar="DIR", help="an allowed folder; default: this one")
+    parser.add_argument(
+        "--root", action="append", default=[], metavar="DIR", help="an allowed folder; default: this one"
+    )
     parser.add_argument("--http", type=int, metavar="PORT", help="serve streamable HTTP at /mcp instead of stdio")
     parser.add_argument("--host", default="127.0.0.1", help="the address for --http; default: %(default)s")
     parser.add_argument("--no-auth", action="store_true", help="ask for no bearer token; loopback only")

@@ -71,7 +71,7 @@ class Job:
             pass
         except WavesmithError as error:
             self._error = str(error)
-        except Exception as error:  # The one place where a bug is stopped, so that the server lives on.
+        except Exception as error:  # noqa: BLE001  The one place where a bug is stopped, so that the server lives on.
             _log.exception("A tool failed unexpectedly")
             self._error = f"Wavesmith has a bug: {error!r:.500}. The server's log has the trace; please report it."
         finally:

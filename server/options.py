@@ -16,7 +16,9 @@ def parse(tool: Tool, words: Sequence[str]) -> tuple[dict[str, Any], argparse.Na
     # The leading arguments may also be given bare, in order.
     bare = tool.input_schema["required"] or list(properties)[:1]
     if bare:
-        parser.add_argument("bare", nargs="*", metavar=" ".join(bare).upper(), help="the same as the options of that name")
+        parser.add_argument(
+            "bare", nargs="*", metavar=" ".join(bare).upper(), help="the same as the options of that name"
+        )
     spellings: dict[str, str] = {}
     for name, schema in properties.items():
         forms = [name.replace("_", "-"), name, *([name[:-1]] if name in ("archs", "flags", "args") else [])]

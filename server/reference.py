@@ -24,7 +24,9 @@ def _section(tool: registry.Tool) -> str:
         default = "required" if name in tool.input_schema["required"] else optional
         lines.append(f"| `{name}` | {_type(schema)} | {default} | {schema.get('description', '')} |")
     fields = tool.output_schema["properties"].items()
-    returned = ", ".join(_field(name, schema) for name, schema in fields if tool.name == "job" or name not in _SERVER_FIELDS)
+    returned = ", ".join(
+        _field(name, schema) for name, schema in fields if tool.name == "job" or name not in _SERVER_FIELDS
+    )
     return "\n".join([*lines, "", f"Returns {returned}.", "", f"Python: `wavesmith.{tool.module}.{tool.name}`.", ""])
 
 

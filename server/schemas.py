@@ -17,13 +17,21 @@ _ONLY_GUARDS_ARITHMETIC = 1e9
 def for_arguments(model: type[BaseModel]) -> dict[str, Any]:
     schema = model.model_json_schema()
     properties = {name: _argument(value) for name, value in schema["properties"].items()}
-    return {"type": "object", "properties": properties, "required": schema.get("required", []), "additionalProperties": False}
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": schema.get("required", []),
+        "additionalProperties": False,
+    }
 
 
 def for_result(model: type[BaseModel]) -> dict[str, Any]:
     """Nothing is required, because a call that outlasts its wait returns only a job id."""
     schema = model.model_json_schema(mode="serialization")
-    return {"type": "object", "properties": _ADDED_BY_THE_SERVER | _shape(schema, schema.get("$defs", {}))["properties"]}
+    return {
+        "type": "object",
+        "properties": _ADDED_BY_THE_SERVER | _shape(schema, schema.get("$defs", {}))["properties"],
+    }
 
 
 def _argument(schema: dict[str, Any]) -> dict[str, Any]:

@@ -64,7 +64,9 @@ def _requiring(token: str, app: "ASGIApp") -> "ASGIApp":
 
     async def guarded(scope: "Scope", receive: "Receive", send: "Send") -> None:
         scheme, _, offered = dict(scope.get("headers", ())).get(b"authorization", b"").partition(b" ")
-        if scope["type"] == "lifespan" or (scheme.lower() == b"bearer" and hmac.compare_digest(offered, token.encode())):
+        if scope["type"] == "lifespan" or (
+            scheme.lower() == b"bearer" and hmac.compare_digest(offered, token.encode())
+        ):
             return await app(scope, receive, send)
         advice = "Send `Authorization: Bearer TOKEN`. The server says where its token is when it starts.\n"
         return await PlainTextResponse(advice, 401, {"WWW-Authenticate": "Bearer"})(scope, receive, send)

@@ -75,7 +75,9 @@ class Tour:
         self.show(campaign, "baseline_seconds", "protected", "sandbox")
 
         hypothesis = "Look words up in a hash table instead of scanning the vocabulary"
-        candidate = await self.step(hypothesis, "create_candidate", campaign_id=campaign["campaign_id"], hypothesis=hypothesis)
+        candidate = await self.step(
+            hypothesis, "create_candidate", campaign_id=campaign["campaign_id"], hypothesis=hypothesis
+        )
         shutil.copyfile(HERE / "tokenizer_with_hash_table.cpp", Path(candidate["worktree"]) / "tokenizer.cpp")
         self.show(candidate, "worktree")
 
@@ -83,7 +85,9 @@ class Tour:
         self.show(judged, "verdict", "reasons", "measured_on")
         self.expect(judged["verdict"] == "keep", "The candidate was not kept. Run the demo again on a quieter machine.")
 
-        finished = await self.step("Confirm the gain, and get a patch", "finish_campaign", campaign_id=campaign["campaign_id"])
+        finished = await self.step(
+            "Confirm the gain, and get a patch", "finish_campaign", campaign_id=campaign["campaign_id"]
+        )
         self.show(finished, "outcome", "patch_path", "report_path")
         self.out.print(f"\nThe project and its port are in {self.folder}", soft_wrap=True)
 

@@ -97,22 +97,23 @@ def _relative(folder: Path, name: str) -> str:
 def _refuse_absolute_paths(campaign: Campaign) -> None:
     for command in filter(None, (campaign.build, campaign.check, campaign.benchmark)):
         for found in re.finditer(rf"(?<![\w./-]){re.escape(campaign.path)}(?![\w.-])/?([^\s;&|<>()'\"]*)", command):
-            if not (protection.covers(campaign.linked, found[1] or ".") or _is_own(Path(found[0]))):
+            if not (protection.covers(campaign.linked, found[1] or ".") or _is_own(Path(campaign.path), Path(found[0]))):
                 raise WavesmithError(
                     f"`{command[:200]}` names {found[0]} by its absolute path, so every candidate would run the "
                     "original. Use a path relative to the project, or list data and environments in linked."
                 )
 
 
-def _is_own(path: Path) -> bool:
-    return any(path.is_relative_to(folder) for folder in (settings.home(), settings.cache()))
+def _is_own(project: Path, path: Path) -> bool:
+    """Wavesmith's own folders may lie inside the project."""
+    return any(own.is_relative_to(project) and path.is_relative_to(own) for own in (settings.home(), settings.cache()))
 
 
 def _snapshot(campaign: Campaign) -> list[str]:
     call.report("Taking a snapshot")
     folder, git = Path(campaign.path), Repository.create(referee.repository(campaign).folder)
     found = {*git.unignored_files(folder), *tracked_by_user(folder)}
-    files = [name for name in found if not (protection.covers(campaign.linked, name) or _is_own(folder / name))]
+    files = [name for name in found if not (protection.covers(campaign.linked, name) or _is_own(folder, folder / name))]
     sizes = {name: (folder / name).lstat().st_size for name in files if (folder / name).exists()}
     if not sizes:
         raise WavesmithError(f"{folder} holds no file that git would keep. Check the path and its .gitignore.")

@@ -27,6 +27,11 @@ def mask(text: str) -> str:
     return _OPAQUE.sub(_blank, text)
 
 
+def multiline_spans(text: str) -> list[tuple[int, int]]:
+    """The comments and literals that go on past the end of a line."""
+    return [found.span() for found in _OPAQUE.finditer(text) if "\n" in found[0]]
+
+
 def identifiers(code: str) -> set[str]:
     return set(_IDENTIFIER.findall(code))
 

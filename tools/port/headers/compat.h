@@ -46,6 +46,6 @@
 #endif
 #endif
 
-#if __has_include("compat_pasted_names.h")
-#include "compat_pasted_names.h"
+#if __has_include("compat_names.h")
+#include "compat_names.h"
 #endif

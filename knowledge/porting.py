@@ -1,0 +1,24 @@
+"""Load the porting facts in `data/`."""
+
+import functools
+import tomllib
+from typing import Any, NamedTuple
+
+from wavesmith.knowledge.hardware import DATA
+
+
+class Name(NamedTuple):
+    library: str
+    hip: str
+    """Empty where AMD has no counterpart."""
+
+
+@functools.cache
+def names() -> dict[str, Name]:
+    rows = (line.split("\t") for line in (DATA / "cuda_names.tsv").read_text(encoding="utf-8").splitlines()[1:])
+    return {row[1]: Name(row[0], row[2] if len(row) > 2 else "") for row in rows}
+
+
+@functools.cache
+def facts() -> dict[str, Any]:
+    return tomllib.loads((DATA / "porting.toml").read_text(encoding="utf-8"))

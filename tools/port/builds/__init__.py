@@ -1,0 +1,1 @@
+"""Give a project's build a HIP path."""

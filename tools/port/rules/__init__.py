@@ -1,0 +1,1 @@
+"""One module per kind of change. Each `apply` adds edits and findings to one source file."""

@@ -1,0 +1,63 @@
+"""What nvcc accepts and clang does not."""
+
+import re
+
+from wavesmith.tools.port.project import Project
+from wavesmith.tools.port.source import Source
+
+_LAUNCH = re.compile(r"<\s*<\s*<(?![<=])")
+_LAUNCH_END = re.compile(r">\s*>\s*>(?=\s*\()")
+_VECTOR = r"(?:u?(?:char|short|int|long|longlong)|float|double)[1-4]"
+_CLASHING_OPERATOR = re.compile(
+    rf"\boperator\s*(?:(?:[-+*/%&|^]|<<|>>)=\s*\(\s*{_VECTOR}\s*&|[-~]\s*\(\s*(?:const\s+)?{_VECTOR}\b[^,()]{{0,60}}\))"
+)
+_PREFERRED = '__attribute__((enable_if(true, ""))) '
+_DEVICE_FUNCTION = re.compile(r"\b__(?:global|device)__\b[^;{}]{0,2000}\{")
+
+
+def apply(source: Source, project: Project) -> None:
+    if project.uses_cuda(source) or source.name.endswith((".cu", ".cuh")):
+        _launches(source)
+    if "operator" in source.words and not project.is_hip(source):
+        _vector_operators(source, project)
+
+
+def _launches(source: Source) -> None:
+    device_bodies = None
+    for launch in _LAUNCH.finditer(source.code):
+        end = _LAUNCH_END.search(source.code, launch.end(), launch.end() + 1000)
+        if not end or source.before(launch.start()).rstrip().endswith("operator"):
+            continue
+        for chevrons, joined in ((launch, "<<<"), (end, ">>>")):
+            if chevrons[0] != joined:
+                source.replace(*chevrons.span(), joined)
+        if launch[0] != "<<<" or end[0] != ">>>":
+            source.fixed(launch.start(), "launch_syntax", "Clang needs the chevrons of a launch without spaces.")
+        if device_bodies is None:
+            functions = (one for one in _DEVICE_FUNCTION.finditer(source.code) if "#" not in one[0])
+            device_bodies = {one.end() - 1 for one in functions}
+        if _is_inside(source, launch.start(), device_bodies):
+            message = "A kernel launches a kernel here, and HIP has no dynamic parallelism."
+            source.report(
+                launch.start(), "dynamic_parallelism", message, "Queue the work, and launch it from the host."
+            )
+
+
+def _is_inside(source: Source, offset: int, bodies: set[int]) -> bool:
+    opening = source.enclosing(offset)
+    for _ in range(64):
+        if opening is None or opening in bodies:
+            break
+        opening = source.enclosing(opening)
+    return opening in bodies
+
+
+def _vector_operators(source: Source, project: Project) -> None:
+    """HIP's vector types have these as members, which tie with the project's. The attribute breaks the tie."""
+    for found in _CLASHING_OPERATOR.finditer(source.code):
+        vector = re.findall(_VECTOR, found[0])[0]
+        if "enable_if(true" not in source.before(found.start(), 50) and not project.defines(vector):
+            source.replace(found.start(), found.start(), _PREFERRED)
+            source.fixed(
+                found.start(), "vector_operator", f"HIP's {vector} has this operator too. The project's is used."
+            )
