@@ -97,7 +97,9 @@ def _relative(folder: Path, name: str) -> str:
 def _refuse_absolute_paths(campaign: Campaign) -> None:
     for command in filter(None, (campaign.build, campaign.check, campaign.benchmark)):
         for found in re.finditer(rf"(?<![\w./-]){re.escape(campaign.path)}(?![\w.-])/?([^\s;&|<>()'\"]*)", command):
-            if not (protection.covers(campaign.linked, found[1] or ".") or _is_own(Path(campaign.path), Path(found[0]))):
+            if not (
+                protection.covers(campaign.linked, found[1] or ".") or _is_own(Path(campaign.path), Path(found[0]))
+            ):
                 raise WavesmithError(
                     f"`{command[:200]}` names {found[0]} by its absolute path, so every candidate would run the "
                     "original. Use a path relative to the project, or list data and environments in linked."
