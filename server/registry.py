@@ -84,6 +84,7 @@ TOOLS = {
         Tool("detect_gpu", "tools.hardware.detect.tool", "reads"),
         Tool("hipify", "tools.port.tool", "writes"),
         Tool("compile_hip", "tools.compile.tool", "writes"),
+        Tool("emulate", "tools.emulate.tool", "runs"),
         Tool("occupancy", "tools.hardware.occupancy", "reads"),
         Tool("roofline", "tools.hardware.roofline", "reads"),
         Tool("matrix_instructions", "tools.hardware.matrix", "reads"),

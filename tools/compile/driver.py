@@ -49,7 +49,7 @@ class Driver:
     def compile(self, source: Path, options: Sequence[str], finish: Finisher | None = None) -> Built:
         """The caller's flags come after `options`, and so may override them."""
         command = [str(self.toolchain.clang), *self.toolchain.hip_flags(), *_PLAIN_OUTPUT, *options]
-        command += [*self.flags.words, "-c", str(source)]
+        command += [*self.flags.words, *([] if "-S" in options else ["-c"]), str(source)]
         entry = cache.Entry(self.toolchain.fingerprint, command, finish and finish.__qualname__)
         if found := entry.lookup():
             return self._reused(*found)

@@ -106,7 +106,7 @@ def _kernel(entry: dict[str, Any], target: Target, launched: int | None) -> Kern
     )
     file, line, printed = entry["remark"] or ("", "", "")
     return Kernel(
-        name=_without_signature(entry["name"])[:_LONGEST_NAME],
+        name=without_signature(entry["name"])[:_LONGEST_NAME],
         arch=target.name,
         file=file or None,
         line=int(line) if line else None,
@@ -127,7 +127,7 @@ def _kernel(entry: dict[str, Any], target: Target, launched: int | None) -> Kern
     )
 
 
-def _without_signature(demangled: str) -> str:
+def without_signature(demangled: str) -> str:
     """`void scale<float>(float*, int)` becomes `scale<float>`."""
     name, depth = re.sub(r"^void | [(\[]\.\w+.*$", "", demangled), 0
     for index in reversed(range(len(name) if name.endswith(")") else 0)):

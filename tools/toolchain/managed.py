@@ -41,6 +41,7 @@ _DEBIAN_PACKAGES = {
 _CLANG = f"clang-{LLVM_VERSION}"
 _FULL_HEADERS = "hip-debian-1"
 _CORE_HEADERS = "hip-core-1"
+_LLVM_HEADERS = f"llvm-headers-{LLVM_VERSION}"
 _MANIFEST = "manifest.json"
 
 
@@ -98,10 +99,12 @@ def install() -> tuple[Toolchain, list[str]]:
     return toolchain, warnings
 
 
-def packages() -> dict[str, str]:
-    """The version of everything installed."""
-    manifests = (folder() / part / _MANIFEST for part in (_CLANG, _CORE_HEADERS, _FULL_HEADERS) if _has(part))
-    return {name: version for path in manifests for name, version in json.loads(path.read_text()).items()}
+def llvm_headers() -> Path:
+    """LLVM's own headers, which the emulator is built against."""
+    if not _has(_LLVM_HEADERS):
+        with store.locked(folder() / "install.lock", "another process that is installing the toolchain"):
+            _add(_LLVM_HEADERS, _fetch_llvm_headers)
+    return folder() / _LLVM_HEADERS / "include"
 
 
 def _has(part: str) -> bool:
@@ -119,6 +122,16 @@ def _add(part: str, fill: Callable[[Path, Path], dict[str, str]]) -> None:
         (draft / _MANIFEST).write_text(json.dumps(versions, indent=1, sort_keys=True))
         draft.chmod(0o755)
         store.publish(draft, final)
+
+
+def _fetch_llvm_headers(draft: Path, final: Path) -> dict[str, str]:
+    from wavesmith.tools.toolchain import conda
+
+    with store.scratch_folder(folder()) as whole:
+        conda.install([f"llvmdev =={LLVM_VERSION}"], whole, final, label="LLVM's headers")
+        for name in ("llvm", "llvm-c"):
+            shutil.copytree(whole / "include" / name, draft / "include" / name)
+    return {"llvmdev (headers only)": LLVM_VERSION}
 
 
 def _fetch_debian_headers(draft: Path, _final: Path) -> dict[str, str]:

@@ -1,0 +1,100 @@
+// What the stages share.
+#include <llvm-c/Transforms/PassBuilder.h>
+
+#include "lower.h"
+
+namespace lower {
+
+static std::string path_of(const DILocation& place) {
+    StringRef file = place.getFilename();
+    return file.starts_with("/") ? file.str() : (place.getDirectory() + "/" + file).str();
+}
+
+unsigned Lowering::add_site(const Instruction& at, ws::SiteKind kind, std::string detail) {
+    Site site{kind, "", 0, std::move(detail), {}};
+    for (const DILocation* place = at.getDebugLoc().get(); place; place = place->getInlinedAt()) {
+        if (!place->getLine()) continue;
+        site.file = path_of(*place), site.line = place->getLine();
+        auto holds = [&](const std::string& folder) { return StringRef(site.file).starts_with(folder); };
+        if (none_of(options.library_folders, holds) && !StringRef(site.file).contains("/wavesmith/compat")) break;
+    }
+    sites.push_back(std::move(site));
+    return sites.size() - 1;
+}
+
+bool Lowering::is_in_template_library(const Instruction& at) const {
+    for (const DILocation* place = at.getDebugLoc().get(); place; place = place->getInlinedAt())
+        for (StringRef name : {"/include/rocprim/", "/include/hipcub/", "/include/thrust/"})
+            if (StringRef(path_of(*place)).contains(name)) return true;
+    return false;
+}
+
+CallInst* Lowering::call(IRBuilder<>& builder, StringRef name, ArrayRef<Value*> arguments) {
+    Function* callee = module.getFunction(name);
+    if (!callee) report_fatal_error("The device library lacks " + name);
+    SmallVector<Value*> converted;
+    for (auto [index, argument] : enumerate(arguments)) converted.push_back(convert(builder, argument, callee->getArg(index)->getType()));
+    CallInst* made = builder.CreateCall(callee, converted);
+    made->setAttributes(callee->getAttributes().removeFnAttributes(module.getContext()));
+    return made;
+}
+
+std::vector<Function*> Lowering::device_functions() const {
+    std::vector<Function*> found;
+    for (Function& function : module)
+        if (!function.isDeclaration() && !function.hasFnAttribute(trusted)) found.push_back(&function);
+    return found;
+}
+
+// By bits: the host's calling convention passes small vectors as integers, and the library has one form for all widths.
+Value* convert(IRBuilder<>& builder, Value* value, Type* to) {
+    if (value->getType() == to) return value;
+    auto integer = [&](Type* type) { return builder.getIntNTy(type->isPointerTy() ? 64 : type->getPrimitiveSizeInBits()); };
+    Value* bits = builder.CreateBitOrPointerCast(value, integer(value->getType()));
+    return builder.CreateBitOrPointerCast(builder.CreateZExtOrTrunc(bits, integer(to)), to);
+}
+
+SmallVector<MemoryUse, 2> memory_uses(Instruction& at) {
+    if (at.getMetadata(trusted)) return {};
+    auto size = [&](Value* of) {
+        return ConstantInt::get(Type::getInt64Ty(at.getContext()), at.getDataLayout().getTypeStoreSize(of->getType()));
+    };
+    uint32_t atomic = at.isAtomic() ? ws::Atomic : 0;
+    if (isa<LoadInst>(at)) return {{&at, 0, size(&at), ws::Read | atomic}};
+    if (isa<StoreInst>(at)) return {{&at, 1, size(at.getOperand(0)), ws::Write | atomic}};
+    if (isa<AtomicRMWInst, AtomicCmpXchgInst>(at)) return {{&at, 0, size(at.getOperand(1)), ws::Read | ws::Write | atomic}};
+    if (auto* copy = dyn_cast<MemTransferInst>(&at)) return {{&at, 1, copy->getLength(), ws::Read}, {&at, 0, copy->getLength(), ws::Write}};
+    if (auto* fill = dyn_cast<MemSetInst>(&at)) return {{&at, 0, fill->getLength(), ws::Write}};
+    return {};
+}
+
+bool calls(const Value* value, StringRef name) {
+    auto* call = dyn_cast<CallInst>(value);
+    return call && call->getCalledFunction() && call->getCalledFunction()->getName() == name;
+}
+
+bool is_meeting(const Instruction& at) { return calls(&at, "__ws_meet") || calls(&at, "__ws_shuffle"); }
+
+bool is_barrier(const Instruction& at) {
+    if (!calls(&at, "__ws_meet")) return false;
+    uint64_t kind = cast<ConstantInt>(at.getOperand(0))->getZExtValue();
+    return kind >= ws::Barrier && kind <= ws::BarrierOr;
+}
+
+bool is_volatile_or_atomic(const Instruction& at) {
+    if (at.getMetadata(trusted) || isa<FenceInst, CallInst>(at) || !(at.isAtomic() || at.isVolatile())) return false;
+    return !isa<AllocaInst>(getUnderlyingObject(at.getOperand(isa<StoreInst>(at) ? 1 : 0), 0));
+}
+
+std::vector<Instruction*> instructions_of(Function& function) {
+    std::vector<Instruction*> all;
+    for (Instruction& instruction : instructions(function)) all.push_back(&instruction);
+    return all;
+}
+
+void run_passes(Module& module, const char* pipeline) {
+    if (LLVMErrorRef error = LLVMRunPasses(wrap(&module), pipeline, nullptr, LLVMCreatePassBuilderOptions()))
+        report_fatal_error(LLVMGetErrorMessage(error));
+}
+
+}  // namespace lower
