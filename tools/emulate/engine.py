@@ -12,85 +12,64 @@ from wavesmith.tools.toolchain.toolchain import Toolchain
 
 HERE = Path(__file__).parent
 NATIVE = ("-march=native", "-mcx16")
+_OBJECT = ("-O2", *NATIVE, "-c")
+# Not vectorised, so that the kernels that it is inlined into still can be.
+_BITCODE = (*_OBJECT, "-emit-llvm", "-fno-math-errno", "-ffp-contract=off", "-fno-vectorize", "-fno-slp-vectorize")
+_PARTS = {
+    "lower": (r"lower/\w+", ("-O1", "-lLLVM-21", "-fuse-ld=lld")),
+    "core.o": (r"runtime/(?!api|one_)\w+", _OBJECT),
+    "api.o": (r"runtime/api_(?!blas)\w+", _OBJECT),
+    "blas.o": (r"runtime/api_blas", _OBJECT),
+    "one_kernel.o": (r"runtime/one_kernel", _OBJECT),
+    "device.bc": (r"device/\w+", (*_BITCODE, "-fno-exceptions")),
+}
 
 
 @dataclass(frozen=True)
 class Engine:
     toolchain: Toolchain
-    folder: Path
 
-    @property
-    def lower(self) -> Path:
-        return self.folder / "lower"
-
-    @property
-    def device_library(self) -> Path:
-        return self.folder / "device.bc"
+    def path(self, part: str) -> Path:
+        return managed.folder() / "emulator" / f"{store.digest(_version(part), self.toolchain.fingerprint)[:12]}-{part}"
 
     @property
     def runtime(self) -> list[Path]:
-        return [self.folder / "core.o", self.folder / "api.o", self.folder / "blas.o"]
+        return [self.path(part) for part in ("core.o", "api.o", "blas.o")]
 
     @property
     def one_kernel(self) -> list[Path]:
-        return [self.folder / "core.o", self.folder / "one_kernel.o"]
-
-    @functools.cached_property
-    def symbols(self) -> set[str]:
-        return set((self.folder / "symbols.txt").read_text().split())
+        return [self.path(part) for part in ("core.o", "one_kernel.o")]
 
 
 def ensure() -> Engine:
     """The managed clang is used even where ROCm is installed, because the lowering depends on its IR."""
-    toolchain = managed.ensure()
-    engine = Engine(toolchain, managed.folder() / f"emulator-{store.digest(_sources_digest(), toolchain.fingerprint)[:12]}")
-    if not engine.folder.exists():
-        llvm_headers = managed.llvm_headers()
+    engine = Engine(managed.ensure())
+    if not all(engine.path(part).exists() for part in _PARTS):
+        headers = [f"-isystem{folder}" for folder in (managed.llvm_headers(), engine.toolchain.include)]
         with store.locked(managed.folder() / "install.lock", "another process that is building the emulator"):
-            if not engine.folder.exists():
-                with store.scratch_folder(managed.folder()) as draft:
-                    _build(toolchain, llvm_headers, draft)
-                    store.publish(draft, engine.folder)
+            missing = [part for part in _PARTS if not engine.path(part).exists()]
+            executor.map_parallel(lambda part: _build(engine, part, headers), missing, label="Building the emulator, once")
     return engine
 
 
+def _sources(part: str) -> list[Path]:
+    return [file for file in sorted(HERE.glob("*/*.cpp")) if re.fullmatch(_PARTS[part][0], f"{file.parent.name}/{file.stem}")]
+
+
 @functools.cache
-def _sources_digest() -> str:
+def _version(part: str) -> str:
     features = re.search(r"^flags.*", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    files = sorted([*HERE.glob("*/*.cpp"), *HERE.glob("*/*.h"), Path(__file__)])
-    return store.digest([store.file_digest(file) for file in files], features and features[0])
+    files = [*_sources(part), *sorted(_sources(part)[0].parent.glob("*.h")), HERE / "runtime/abi.h"]
+    return store.digest([store.file_digest(file) for file in files], _PARTS[part], features and features[0])
 
 
-def _build(toolchain: Toolchain, llvm_headers: Path, draft: Path) -> None:
-    def units(*patterns: str, without: str = "$^") -> list[Path]:
-        return [file for pattern in patterns for file in sorted(HERE.glob(pattern)) if not re.search(without, file.name)]
-
-    native = ["-O2", *NATIVE, "-c"]
-    api = [*native, f"-isystem{toolchain.include}", "-Wno-deprecated-declarations"]
-    parts = {
-        "lower": (units("lower/*.cpp"), ["-O1", f"-isystem{llvm_headers}", "-lLLVM-21", "-fuse-ld=lld"]),
-        "core.o": (units("runtime/*.cpp", without="^api|^one_"), native),
-        "api.o": (units("runtime/api_*.cpp", without="blas"), api),
-        "blas.o": (units("runtime/api_blas.cpp"), api),
-        "one_kernel.o": (units("runtime/one_kernel.cpp"), native),
-        # Not vectorised, so that the kernels that it is inlined into still can be.
-        "device.bc": (units("device/*.cpp"), [*native, "-emit-llvm", "-fno-math-errno", "-ffp-contract=off", "-fno-vectorize", "-fno-slp-vectorize", "-fno-exceptions"]),
-    }
-
-    def run(*command: str | Path) -> str:
-        with executor.core():
-            finished = process.run(command, cwd=draft, timeout=900)
+def _build(engine: Engine, part: str, headers: list[str]) -> None:
+    with store.scratch_folder(managed.folder()) as draft, executor.core():
+        # One translation unit, so that the large headers are read once.
+        (draft / "all.cpp").write_text("".join(f'#include "{file}"\n' for file in _sources(part)))
+        command = [str(engine.toolchain.clang), "-std=c++20", "-w", *headers, "all.cpp", *_PARTS[part][1], "-o", part]
+        finished = process.run(command, cwd=draft, timeout=900)
         if not finished.ok:
             raise WavesmithError(f"Building the emulator {finished.describe_failure()}\nCheck the free disk space and memory.")
-        return finished.stdout
-
-    def build(name: str) -> None:
-        # One translation unit for each part, so that the large headers are read once.
-        files, options = parts[name]
-        (draft / f"{name}.cpp").write_text("".join(f'#include "{file}"\n' for file in files))
-        run(toolchain.clang, "-std=c++20", "-w", f"{name}.cpp", *options, "-o", name)
-
-    executor.map_parallel(build, list(parts), label="Building the emulator, once")
-    defined = run(toolchain.tool("llvm-nm"), "--defined-only", "--extern-only", "--just-symbol-name", "core.o", "api.o", "blas.o")
-    (draft / "symbols.txt").write_text(defined)
-    draft.chmod(0o755)
+        engine.path(part).parent.mkdir(exist_ok=True)
+        (draft / part).rename(engine.path(part))

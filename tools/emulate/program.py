@@ -1,5 +1,6 @@
 """Build a HIP program for the emulator. Every step is cached."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -77,7 +78,7 @@ class Builder:
                     inputs.append(f"-Wl,--defsym={symbol}=__ws_module_{number}")
                 elif symbol.startswith("__hip_gpubin_handle") or _AMD_FUNCTION.fullmatch(symbol):
                     missing.add(symbol)
-        return self._link([*inputs, _stand_ins(missing - self.engine.symbols)], modules)
+        return self._link([*inputs, _stand_ins(missing)], modules)
 
     def kernel(self, file: Path) -> Program:
         """A program around the one kernel that `file` points `__ws_selected` at."""
@@ -113,11 +114,11 @@ class Builder:
 
     def _module(self, number: int, parts: Sequence[Built]) -> "_Module":
         toolchain, target = self.engine.toolchain, self.options.target
-        command = [str(self.engine.lower), f"--wave={target.wave_size}", f"--number={number}"]
+        command = [str(self.engine.path("lower")), f"--wave={target.wave_size}", f"--number={number}"]
         command += ["--fnuz"] * (target.fp8_format == "FNUZ") + ["--no-checks"] * (not self.options.checks)
         command += ["--counters"] * self.options.counters
         command += [f"--library-folder={folder}/" for folder in (toolchain.include, toolchain.clang.parents[1])]
-        command += [str(self.engine.device_library), *(str(part.folder / _FLATTENED) for part in parts)]
+        command += [str(self.engine.path("device.bc")), *(str(part.folder / _FLATTENED) for part in parts)]
         lowered = self._driver.link(command)
         self._require([lowered])
         compiled = self._driver.link([toolchain.clang, "-O2", *NATIVE, "-fno-pic", "-w", "-c", "-x", "ir", lowered.output])
@@ -126,7 +127,7 @@ class Builder:
 
     def _link(self, inputs: Sequence[str | Path], modules: Sequence["_Module"]) -> Program:
         words = self.options.flags.words
-        pairs = zip(words, [*words[1:], ""], strict=True)
+        pairs = itertools.pairwise([*words, ""])
         libraries = [one for word, value in pairs for one in _link_flag(word, value)]
         command = [self.engine.toolchain.clang, "-fuse-ld=lld", "-no-pie", "-pthread", *inputs]
         linked = self._driver.link([*command, *(module.object for module in modules), *libraries])
@@ -165,7 +166,7 @@ def _flatten(folder: Path) -> None:
 
 
 def _stand_ins(symbols: set[str]) -> Path:
-    """Assembly for the functions that the runtime lacks. Each stops the program with its own name, if it is called."""
+    """Weak definitions, for where the runtime has none. Each stops the program with its own name, if it is called."""
     lines = ['.section .note.GNU-stack,"",@progbits']
     for symbol in sorted(symbols):
         if symbol.startswith("__hip_gpubin_handle"):

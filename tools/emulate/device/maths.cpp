@@ -44,7 +44,9 @@ __attribute__((noinline)) double bessel_i(int order, double x) {
 
 #define FOR_BOTH(name, parameters, body)                              \
     namespace name##_single { using T = float; extern "C" auto __ocml_##name##_f32 parameters { body; } } \
-    namespace name##_double { using T = double; extern "C" auto __ocml_##name##_f64 parameters { body; } }
+    using name##_single::__ocml_##name##_f32;                         \
+    namespace name##_double { using T = double; extern "C" auto __ocml_##name##_f64 parameters { body; } } \
+    using name##_double::__ocml_##name##_f64;
 #define UNARY(name, expression) FOR_BOTH(name, (T x), return T(expression))
 #define BINARY(name, expression) FOR_BOTH(name, (T x, T y), return T(expression))
 #define STANDARD1(name) UNARY(name, std::name(x))

@@ -45,7 +45,7 @@ struct Lowering {
     std::vector<KernelInfo> kernels;
     std::vector<std::pair<std::string, uint64_t>> shared{{"dynamic shared memory", 0}};
     MapVector<GlobalVariable*, uint64_t> variables;
-    DenseMap<Instruction*, uint32_t> access_flags;
+    DenseMap<Instruction*, uint32_t> access_flags{0};
 
     unsigned add_site(const Instruction& at, ws::SiteKind kind, std::string detail = "");
     bool is_in_template_library(const Instruction& at) const;

@@ -16,7 +16,7 @@ struct Placer {
     DominatorTree dominators{function};
     LoopInfo loops{dominators};
     std::vector<BasicBlock*> order;
-    DenseMap<BasicBlock*, unsigned> position;
+    DenseMap<BasicBlock*, unsigned> position{0};
 
     void meet_before(Instruction* at, ws::SiteKind kind, Value* offer = nullptr) {
         IRBuilder<> builder(at);

@@ -11,8 +11,8 @@ struct Tracker {
     Lowering& lowering;
     Function& function;
     DominatorTree dominators{function};
-    DenseSet<Value*> reached;       // Values and local arrays that a shuffle's result can flow into.
-    DenseMap<Value*, Value*> taint;  // For a value, its taint. For a local array, an array of them, one for each word.
+    DenseSet<Value*> reached = DenseSet<Value*>();     // Values and local arrays that a shuffle's result can flow into.
+    DenseMap<Value*, Value*> taint{0};  // For a value, its taint. For a local array, an array of them, one for each word.
 
     static AllocaInst* local_array(Value* pointer) {
         auto* array = dyn_cast<AllocaInst>(getUnderlyingObject(pointer, 0));
