@@ -4,6 +4,7 @@
 """
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -16,6 +17,11 @@ from wavesmith.tools.port.tool import hipify
 HERE = Path(__file__).parent
 RECORDED = json.loads((HERE / "twins.json").read_text())["printed"]
 BOTH_WAVE_SIZES = ["gfx942", "gfx1100"]
+
+
+def without_label(line):
+    """A digest's label is its expression, which the port may have renamed."""
+    return re.sub(r"^([0-9a-f]{8}) .*", r"\1", line)
 
 
 def test_every_twin_was_recorded():
@@ -32,4 +38,4 @@ def test_the_port_prints_what_the_gpu_printed(tmp_path, name, arch):
     hipify(str(tmp_path / f"cuda/{name}.cu"), str(tmp_path / "hip"))
     result = emulate(str(tmp_path / f"hip/{name}.cu"), arch)
     assert result.faults == []
-    assert result.stdout.splitlines() == RECORDED[name]
+    assert list(map(without_label, result.stdout.splitlines())) == list(map(without_label, RECORDED[name]))

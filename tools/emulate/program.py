@@ -25,6 +25,7 @@ _FLATTENING = (
     (r"\b(local_unnamed_addr|unnamed_addr) thread_local", r"thread_local \1"),
     (r",? addrspace\(\d+\)(?=, !|\n)| addrspace\(\d+\)", ""),
     (r"\baddrspacecast\b", "bitcast"),
+    (r"\bamdgpu_kernel\b", "spir_kernel"),
     (r"(?m)^target (datalayout|triple) = .*", ""),
     (r", !noalias\.addrspace !\d+", ""),
 )

@@ -38,9 +38,10 @@ def meaning(name: str) -> Meaning | None:
     if (found := _parts().fullmatch(name)) and found.lastgroup:
         role, _, index = found.lastgroup.partition("_")
         part = facts["part"][int(index)]
+        spelling = {"widens": f"{name}32", "replaces": f"wavesmith{name[1:]}"}.get(role, name)
         if role == "serves":
             return Meaning(library, (listed and listed.hip) or name, part["file"])
-        return Meaning(library, name + "32" * (role == "widens"), part["file"], part.get("rule"), part.get("message"))
+        return Meaning(library, spelling, part["file"], part.get("rule"), part.get("message"))
     return Meaning(library, listed.hip or None) if listed and listed.hip != name else None
 
 
@@ -78,7 +79,7 @@ def coverage() -> dict[str, dict[str, int]]:
 @functools.cache
 def _parts() -> re.Pattern[str]:
     parts = enumerate(porting.facts()["part"])
-    roles = ("widens", "supplies", "serves")
+    roles = ("widens", "replaces", "supplies", "serves")
     return re.compile(
         "|".join(f"(?P<{role}_{at}>{part[role]})" for at, part in parts for role in roles if role in part)
     )

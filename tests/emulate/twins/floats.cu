@@ -39,6 +39,9 @@ __global__ void exact(Notes* notes) {
     NOTE(__hgt2_mask(h, g));
     NOTE(__hfma_relu(h.x, g.x, g.y));
     NOTE(__half2int_rn(h.x) + __half2int_rz(h.y));
+    NOTE(__half2uint_ru(h.y) + __half2ll_rd(h.x) + __half2short_rn(h.x));
+    NOTE(__int2half_rz(t * 37));
+    NOTE(__uint2half_ru(t * 37));
     NOTE(__shfl_xor_sync(~0u, h, 5));
     NOTE(__float2bfloat16(x));
     NOTE(__float2bfloat16_rz(x));

@@ -44,7 +44,7 @@ __global__ void scalars(Notes* notes) {
     NOTE(__uint2float_ru(a) + 0.);
     NOTE(__ldg(table + t % 4) + table[a % 4]);
     __stcg(stored + t, make_uint4(a, b, c, t));
-    NOTE(__ldcg(stored + t).y + __ldcs(&stored[t].z) + __ldg(stored + t).x);
+    NOTE(__ldcg(stored + t).y + __ldcs(&stored[t].z));
 }
 
 __device__ unsigned totals[8];

@@ -3,6 +3,7 @@
 #include <cuda_runtime.h>
 
 #include <cstdio>
+#include <type_traits>
 
 constexpr int most_notes = 256, most_threads = 256;
 struct Notes {
@@ -15,7 +16,9 @@ struct Notebook {
     int next = 0;
     template <class T> __device__ void operator()(const char* name, T value) {
         unsigned thread = threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * (threadIdx.z + blockDim.z * blockIdx.x));
-        memcpy(&notes->values[next][thread], &value, sizeof value);
+        using Bits = std::conditional_t<sizeof(T) == 2, unsigned short, std::conditional_t<sizeof(T) == 4, unsigned, unsigned long long>>;
+        union { T value; Bits bits; } both{value};
+        notes->values[next][thread] = both.bits;
         for (int i = 0; thread == 0 && name[i] && i < 63; i++) notes->names[next][i] = name[i];
         next++;
     }

@@ -11,7 +11,9 @@ static uint32_t access_of(Lowering& lowering, const MemoryUse& use) {
     if (at.isAtomic() && !at.use_empty()) access |= ws::Acquires;
     if (is_volatile_or_atomic(at) && use.access & ws::Write && !isa<AtomicRMWInst>(at)) access |= ws::Releases;
     if (auto* update = dyn_cast<AtomicRMWInst>(&at); update && update->getOperation() == AtomicRMWInst::Xchg) access |= ws::Releases;
-    return access | (lowering.is_in_template_library(at) ? ws::Tolerant : 0);
+    // In rocPRIM's scan with a prefix, every wave reads the block's sum while the first, which alone uses it, replaces it.
+    if (!(access & ws::Write) && is_inlined_from(at, {"/rocprim/block/detail/block_scan_warp_scan.hpp"})) access |= ws::Discarded;
+    return access | (is_in_template_library(at) ? ws::Tolerant : 0);
 }
 
 // The size of the variable that a pointer is known to point into, or 0.

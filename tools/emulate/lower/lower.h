@@ -48,7 +48,6 @@ struct Lowering {
     DenseMap<Instruction*, uint32_t> access_flags{0};
 
     unsigned add_site(const Instruction& at, ws::SiteKind kind, std::string detail = "");
-    bool is_in_template_library(const Instruction& at) const;
     CallInst* call(IRBuilder<>& builder, StringRef name, ArrayRef<Value*> arguments);
     Value* lane(IRBuilder<>& builder) { return call(builder, "__ws_lane", {}); }
     std::vector<Function*> device_functions() const;
@@ -68,6 +67,8 @@ constexpr const char* trusted = "ws.trusted";  // Marks the device library's own
 SmallVector<MemoryUse, 2> memory_uses(Instruction& instruction);
 Value* convert(IRBuilder<>& builder, Value* value, Type* to);
 bool calls(const Value* value, StringRef name);
+bool is_inlined_from(const Instruction& instruction, std::initializer_list<StringRef> paths);
+bool is_in_template_library(const Instruction& instruction);
 bool is_barrier(const Instruction& instruction);
 bool is_meeting(const Instruction& instruction);
 bool is_volatile_or_atomic(const Instruction& instruction);

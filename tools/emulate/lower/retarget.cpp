@@ -12,7 +12,7 @@ namespace lower {
 static void find_kernels(Lowering& lowering) {
     GlobalVariable* selected = lowering.module.getNamedGlobal("__ws_selected");
     for (Function& function : lowering.module) {
-        if (function.getCallingConv() != CallingConv::AMDGPU_KERNEL || function.isDeclaration()) continue;
+        if (function.getCallingConv() != CallingConv::SPIR_KERNEL || function.isDeclaration()) continue;
         function.setCallingConv(CallingConv::C);
         uint64_t most = 1024;
         function.getFnAttribute("amdgpu-flat-work-group-size").getValueAsString().split(',').second.getAsInteger(10, most);

@@ -22,12 +22,14 @@ unsigned Lowering::add_site(const Instruction& at, ws::SiteKind kind, std::strin
     return sites.size() - 1;
 }
 
-bool Lowering::is_in_template_library(const Instruction& at) const {
+bool is_inlined_from(const Instruction& at, std::initializer_list<StringRef> paths) {
     for (const DILocation* place = at.getDebugLoc().get(); place; place = place->getInlinedAt())
-        for (StringRef name : {"/include/rocprim/", "/include/hipcub/", "/include/thrust/"})
-            if (StringRef(path_of(*place)).contains(name)) return true;
+        for (StringRef path : paths)
+            if (StringRef(path_of(*place)).contains(path)) return true;
     return false;
 }
+
+bool is_in_template_library(const Instruction& at) { return is_inlined_from(at, {"/include/rocprim/", "/include/hipcub/", "/include/thrust/"}); }
 
 CallInst* Lowering::call(IRBuilder<>& builder, StringRef name, ArrayRef<Value*> arguments) {
     Function* callee = module.getFunction(name);

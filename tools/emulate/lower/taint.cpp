@@ -79,7 +79,7 @@ struct Tracker {
             Value* written = read;
             for (Value* operand : at.operands()) written = either(builder, written, of(builder, operand));
             for (auto [index, place] : enumerate(places)) own(builder.CreateStore(index < each.size() ? each[index] : written, place));
-            if (!local_array(use.pointer()) && !lowering.is_in_template_library(at)) report(builder, at, written);
+            if (!local_array(use.pointer()) && !is_in_template_library(at)) report(builder, at, written);
         }
         return read;
     }

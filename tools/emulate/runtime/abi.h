@@ -31,6 +31,7 @@ enum Access : u32 {
     Releases = 16,
     HasValue = 32,  // The value to be stored is known.
     Tolerant = 64,  // Library code, which reads unwritten LDS on purpose.
+    Discarded = 128,  // A read that may race, because the lanes for which it could do so drop the value.
 };
 
 // What `__ws_id` can be asked.

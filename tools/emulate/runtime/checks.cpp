@@ -59,7 +59,8 @@ bool LdsChecker::conflicts(Touch earlier, Touch now) const {
 
 // The read is named first whichever came first, so that the report does not depend on the schedule.
 void LdsChecker::report_race(const Lane& lane, u32 slot, u64 offset, Touch earlier, bool earlier_wrote, u32 site, bool writes) {
-    u32 named = earlier_wrote ? site : earlier.site, other = earlier_wrote ? earlier.site : site;
+    bool earlier_read = !earlier_wrote || (earlier.is_atomic && writes);
+    u32 named = earlier_read ? earlier.site : site, other = earlier_read ? site : earlier.site;
     if (std::ranges::count(racing_sites_, named)) return;
     racing_sites_.push_back(named);
     auto reader = std::ranges::find(unwritten_, named, &Unwritten::site);
@@ -89,12 +90,13 @@ bool LdsChecker::check(const Lane& lane, u64 address, u64 size, u32 site, u32 ac
         bool is_written = cell.written.time >= block_start_;
         any_written |= is_written;
         // Storing what is already there, as when many threads raise one flag, disturbs nobody. Nor does polling.
-        bool is_harmless = (changes_nothing && is_written) || (access & Acquires && (cell.written.is_atomic || !(access & Write)));
+        bool is_harmless = access & Discarded || (changes_nothing && is_written) || (access & Acquires && (cell.written.is_atomic || !(access & Write)));
         if (!is_harmless && conflicts(cell.written, now)) report_race(lane, slot, index << shadow.shift, cell.written, true, site, access & Write);
         if (access & Write) {
             if (!is_harmless && conflicts(cell.read, now)) report_race(lane, slot, index << shadow.shift, cell.read, false, site, true);
-            cell.written = now;
-        } else if (!(access & Acquires)) {
+            // A plain store stays on record under the atomics that follow it, because other waves' atomics race with it.
+            if (!now.is_atomic || cell.written.is_atomic || cell.written.time < barrier_) cell.written = now;
+        } else if (!(access & (Acquires | Discarded))) {
             bool is_shared = cell.read.time >= barrier_ && cell.read.wave != wave;
             cell.read = now;
             if (is_shared) cell.read.wave = several_waves;

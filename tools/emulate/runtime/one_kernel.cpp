@@ -9,6 +9,7 @@ using namespace ws;
 extern "C" const Module __ws_module_0;
 
 int main(int count, char** words) {
+    if (!__ws_module_0.kernel_count) return 1;
     add_module(&__ws_module_0);
     const Kernel& kernel = __ws_module_0.kernels[0];
     auto number = [&](int index) { return u32(atol(words[index])); };

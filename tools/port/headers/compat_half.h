@@ -56,6 +56,21 @@ WAVESMITH_INTEGER(ll, long long, ll)
 WAVESMITH_INTEGER(ull, unsigned long long, ull)
 #undef WAVESMITH_INTEGER
 
+// HIP has these, but ignores the rounding in their names.
+#define WAVESMITH_ROUNDED(name, T, through, mode)                                                                       \
+    __device__ inline T wavesmith_half2##name##_##mode(__half x) { return T(__float2##through##_##mode(float(x))); }    \
+    __device__ inline __half wavesmith_##name##2half_##mode(T x) { return __float2half_##mode(__##through##2float_##mode(x)); }
+#define WAVESMITH_EVERY_MODE(...) \
+    WAVESMITH_ROUNDED(__VA_ARGS__, rn) WAVESMITH_ROUNDED(__VA_ARGS__, rz) WAVESMITH_ROUNDED(__VA_ARGS__, rd) WAVESMITH_ROUNDED(__VA_ARGS__, ru)
+WAVESMITH_EVERY_MODE(short, short, int)
+WAVESMITH_EVERY_MODE(ushort, unsigned short, uint)
+WAVESMITH_EVERY_MODE(int, int, int)
+WAVESMITH_EVERY_MODE(uint, unsigned, uint)
+WAVESMITH_EVERY_MODE(ll, long long, ll)
+WAVESMITH_EVERY_MODE(ull, unsigned long long, ull)
+#undef WAVESMITH_EVERY_MODE
+#undef WAVESMITH_ROUNDED
+
 // The _rn forms promise not to be fused with their neighbours.
 #define WAVESMITH_UNFUSED(name, T, operation)        \
     WAVESMITH_ON_DEVICE T name(T a, T b) {           \

@@ -106,14 +106,16 @@ WAVESMITH_FALLBACK unsigned long long ullmax(unsigned long long a, unsigned long
 template <int = 0> __host__ inline float rsqrtf(float x) { return 1 / __builtin_sqrtf(x); }
 template <int = 0> __host__ inline double rsqrt(double x) { return 1 / __builtin_sqrt(x); }
 
-// HIP's min and max are ambiguous for mixed types, and on the host they silently turn everything into int.
+// HIP's min and max take mixed integers as doubles, and on the host they turn everything into int.
+// The attribute makes these win against HIP's templates.
 namespace wavesmith {
 template <class A, class B>
 using Mixed = std::enable_if_t<std::is_arithmetic<A>::value && std::is_arithmetic<B>::value && !std::is_same<A, B>::value,
                                decltype(A() + B())>;
 }
 #define WAVESMITH_EXTREME(name, wins)                                                                          \
-    template <class A, class B> __host__ __device__ inline wavesmith::Mixed<A, B> name(A first, B second) {    \
+    template <class A, class B> __attribute__((enable_if(true, ""))) __host__ __device__ inline               \
+    wavesmith::Mixed<A, B> name(A first, B second) {                                                           \
         wavesmith::Mixed<A, B> a = first, b = second;                                                          \
         return b wins a || a != a ? b : a;                                                                     \
     }                                                                                                          \

@@ -1,0 +1,1 @@
+"""The launch description that tools share, inputs generated from it, and the comparison of outputs."""

@@ -1,0 +1,65 @@
+"""Try a candidate kernel against its reference."""
+
+from dataclasses import dataclass, field
+
+from wavesmith.tools.base import call
+from wavesmith.tools.base.errors import WavesmithError
+from wavesmith.tools.emulate.faults import Fault
+from wavesmith.tools.launch import comparison
+from wavesmith.tools.launch.inputs import Array
+from wavesmith.tools.verify.results import OutputErrors
+from wavesmith.tools.verify.runners import Runner
+from wavesmith.tools.verify.trials import Trial
+
+_SCHEDULES = (1, 2, 3)
+
+
+@dataclass
+class Judge:
+    reasons: list[str] = field(default_factory=list)
+    faults: list[Fault] = field(default_factory=list)
+    outputs: dict[int, OutputErrors] = field(default_factory=dict)
+    deterministic: bool = True
+    runs: int = 0
+
+    def examine(self, candidate: Runner, arch: str, trials: list[Trial]) -> None:
+        """Stops at the first trial that fails."""
+        first = None
+        for trial, schedule in [*((trial, 0) for trial in trials), *((trials[0], schedule) for schedule in _SCHEDULES)]:
+            name = f"{trial.name}, with blocks and waves shuffled" if schedule else trial.name
+            call.report(f"Running the candidate for {arch}, {name}")
+            arrays, problems = self._run(candidate, arch, name, trial, schedule)
+            first = first or arrays
+            if schedule and arrays and first:
+                self.deterministic &= all(comparison.same_bits(*pair).all() for pair in zip(first, arrays, strict=True))
+            if problems:
+                self.reasons += [f"On {arch}, {name}: {problem}" for problem in problems]
+                return
+
+    def _run(self, candidate: Runner, arch: str, name: str, trial: Trial, schedule: int) -> tuple[list[Array] | None, list[str]]:
+        outcome = candidate.run(trial.arrays, schedule)
+        self.runs += 1
+        self.faults += outcome.faults
+        for fault in outcome.faults:
+            if fault.kind == "unsupported":
+                raise WavesmithError(f"The candidate cannot be verified here. {fault.file}:{fault.line}: {fault.message}")
+        problems = [f"{fault.kind} at line {fault.line}. {fault.message}" for fault in outcome.faults[:3]]
+        for at, after in enumerate(outcome.arrays or []):
+            untouched = comparison.same_bits(trial.arrays[at], after)
+            if at not in trial.tolerances:
+                if not untouched.all():
+                    problems.append(f"it changed argument {at}, an input, first at element {untouched.argmin()}.")
+                continue
+            allowed = trial.tolerances[at]
+            found = comparison.errors(trial.expected[at], after, allowed)
+            row = OutputErrors(argument=at, arch=arch, trial=name, rtol=allowed.relative, atol=allowed.absolute, **vars(found))
+            self.outputs[at] = max(self.outputs.get(at, row), row, key=lambda one: (one.wrong > 0, not one.exact, one.max_absolute))
+            if found.wrong:
+                actual = "was never written" if untouched[found.worst_index] else f"is {found.actual}"
+                was_written = not comparison.same_bits(trial.arrays[at], trial.expected[at])[found.worst_index]
+                expected = f"has {found.expected}" if was_written else "leaves it alone"
+                problems.append(
+                    f"{found.wrong} of {found.elements} elements of argument {at} are wrong. "
+                    f"Element {found.worst_index} {actual}, and the reference {expected}."
+                )
+        return outcome.arrays, problems

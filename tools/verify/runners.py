@@ -1,0 +1,129 @@
+"""Run one kernel, or a Python function, on given arrays."""
+
+import json
+import shutil
+import sys
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from wavesmith.knowledge.hardware import Target
+from wavesmith.tools.base import sandbox, settings, store
+from wavesmith.tools.base.errors import WavesmithError
+from wavesmith.tools.compile import sources
+from wavesmith.tools.compile.flags import Flags
+from wavesmith.tools.emulate import engine, faults, running
+from wavesmith.tools.emulate.faults import Fault
+from wavesmith.tools.emulate.places import Places
+from wavesmith.tools.emulate.program import Builder, DoesNotCompile, Options
+from wavesmith.tools.launch.description import Launch
+from wavesmith.tools.launch.inputs import Array
+from wavesmith.tools.port import output, porter, tree
+
+_KINDS = {"p": "a pointer", "i": "an integer", "f": "a floating-point number", "s": "a structure"}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    arrays: list[Array] | None
+    """Every argument afterwards, or `None` if the run did not finish."""
+    faults: list[Fault] = field(default_factory=list)
+
+
+class Runner(Protocol):
+    def run(self, arrays: list[Array], schedule: int = 0) -> Outcome: ...
+
+
+class EmulatedKernel:
+    def __init__(self, role: str, file: Path, launch: Launch, target: Target, flags: Flags, timeout: float) -> None:
+        self._launch, self._timeout, self._engine = launch, timeout, engine.ensure()
+        self._original, self._ported = file, as_hip(file)
+        included = ("-include", "hip/hip_runtime.h", "-include", str(self._ported), "-iquote", str(file.parent))
+        selector = sources.from_text(f"__attribute__((used)) __device__ void* __ws_selected = (void*)&{launch.kernel};\n")
+        try:
+            options = Options(target, replace(flags, words=(*flags.words, *included)))
+            self._program = Builder(self._engine, options).kernel(selector)
+        except DoesNotCompile as failure:
+            message = str(failure).replace(str(self._ported.parent), str(file.parent)).replace(f"{selector}:1", "kernel")
+            raise WavesmithError(f"The {role}, for {target.name}: {message}") from failure
+        self._check_signature(role)
+
+    def run(self, arrays: list[Array], schedule: int = 0) -> Outcome:
+        launch = self._launch
+        with store.scratch_folder(settings.artefacts()) as scratch:
+            words = [str(number) for number in (*launch.grid, *launch.block, launch.shared_bytes)]
+            for index, (argument, values) in enumerate(zip(launch.arguments, arrays, strict=True)):
+                (scratch / str(index)).write_bytes(values.tobytes())
+                words.append(f"{'s' if argument.access == 'scalar' else 'b'}:{index}")
+            run = running.run(self._program, running.Conditions(scratch, self._timeout, words, seed=schedule))
+            found = faults.faults(run, Places(run, self._engine.toolchain))
+            for fault in (fault for fault in found if fault.file):
+                fault.file = str(fault.file).replace(str(self._ported.parent), str(self._original.parent))
+            if not (run.finished.ok or found):
+                raise WavesmithError(f"The emulator {run.finished.describe_failure()}")
+            return Outcome(_read_back(scratch, arrays) if run.finished.ok else None, found)
+
+    def _check_signature(self, role: str) -> None:
+        launch, target = self._launch, self._program.target
+        with store.scratch_folder(settings.artefacts()) as scratch:
+            described = running.run(self._program, running.Conditions(scratch, 60, ["0"] * 7)).of_type("kernel")
+        if not described:
+            raise WavesmithError(f"{launch.kernel} in the {role} is not a __global__ function. Check kernel.")
+        parameters = described[0]["signature"].split()
+        if len(parameters) != len(launch.arguments):
+            raise WavesmithError(f"The {role}'s {launch.kernel} takes {len(parameters)} arguments, and kernel_args has {len(launch.arguments)}.")
+        for index, (parameter, given) in enumerate(zip(parameters, launch.arguments, strict=True)):
+            offered = f"{'f' if given.is_float else 'i'}{given.size}" if given.access == "scalar" else "p8"
+            # half, bf16 and fp8 are classes, which may be passed as anything of their size.
+            is_wrapped = given.access == "scalar" and parameter[1:] == offered[1:] and (parameter[0] == "s" or given.size < 4)
+            if parameter != offered and not is_wrapped:
+                wanted = f"{_KINDS[parameter[0]]} of {parameter[1:]} bytes"
+                raise WavesmithError(f"Argument {index} of the {role}'s {launch.kernel} is {wanted}, not {given.text[:80]!r}.")
+        if (threads := int(np.prod(launch.block))) > described[0]["most_threads"]:
+            raise WavesmithError(f"The {role}'s launch bound is {described[0]['most_threads']} threads, and block has {threads}.")
+        if (lds := described[0]["static_lds"] + launch.shared_bytes) > target.lds_per_workgroup:
+            raise WavesmithError(f"The {role} needs {lds} bytes of LDS, and {target.name} has {target.lds_per_workgroup}.")
+
+
+@dataclass(frozen=True)
+class PythonFunction:
+    file: Path
+    names: list[str]
+    launch: Launch
+    python: str | None
+    timeout: float
+
+    def run(self, arrays: list[Array], schedule: int = 0) -> Outcome:
+        with store.scratch_folder(settings.artefacts()) as scratch:
+            for index, values in enumerate(arrays):
+                (scratch / str(index)).write_bytes(values.tobytes())
+            plan = {"file": str(self.file), "names": self.names, "arguments": [[one.dtype, one.access] for one in self.launch.arguments]}
+            (scratch / "plan.json").write_text(json.dumps(plan))
+            script = shutil.copy(Path(__file__).with_name("call_reference.py"), scratch)
+            command = [self.python or sys.executable, "-B", str(script)]
+            finished = sandbox.run(command, cwd=scratch, writable=[scratch], readable=[self.file.parent], timeout=self.timeout)
+            if not finished.ok:
+                raise WavesmithError(f"The Python reference {finished.describe_failure()}")
+            return Outcome(_read_back(scratch, arrays))
+
+
+def as_hip(file: Path) -> Path:
+    """A port of the file, kept under the digest of its contents; or the file itself, if it is HIP already."""
+    files = tree.of_file(file)
+    contents = porter.port(files, additive=False, single_file=True).contents()
+    if not contents:
+        return file
+    digests = {name: store.file_digest(files.root / name) for name in files.files}
+    folder = settings.artefacts() / "sources" / store.digest(digests, {name: store.bytes_digest(one) for name, one in contents.items()})
+    if not folder.exists():
+        with store.scratch_folder(folder.parent) as draft:
+            output.write(files, contents, draft, overwrite=False)
+            store.publish(draft, folder)
+    return folder / file.name
+
+
+def _read_back(folder: Path, before: list[Array]) -> list[Array]:
+    files = (folder / f"{index}.out" for index in range(len(before)))
+    return [np.frombuffer(file.read_bytes(), old.dtype) if file.exists() else old for file, old in zip(files, before, strict=True)]

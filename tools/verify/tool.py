@@ -1,0 +1,83 @@
+"""The `verify_kernel` tool."""
+
+import re
+from collections.abc import Sequence
+from typing import Annotated
+
+from pydantic import Field
+
+from wavesmith.tools.base import paths
+from wavesmith.tools.base.errors import WavesmithError
+from wavesmith.tools.compile import flags as user_flags
+from wavesmith.tools.hardware import lookup
+from wavesmith.tools.launch import description
+from wavesmith.tools.launch.description import Dimensions
+from wavesmith.tools.verify.results import Verification
+
+_BOTH_WAVE_SIZES = ("gfx942", "gfx1100")
+_SAME = "Default: the same."
+
+
+def verify_kernel(
+    reference: Annotated[str, Field(description="CUDA or HIP file, or FILE.py:FUNCTION taking NumPy arrays.")],
+    candidate: Annotated[str, Field(description="CUDA or HIP file.")],
+    kernel: description.KernelName,
+    grid: description.Grid,
+    block: description.Block,
+    kernel_args: description.KernelArgs,
+    shared_bytes: description.SharedBytes = 0,
+    defines: description.Defines = (),
+    arch: Annotated[str | None, Field(description="Default: gfx942 and gfx1100, for both wave sizes.")] = None,
+    flags: Annotated[Sequence[str], Field(description="Further clang flags.")] = (),
+    candidate_kernel: Annotated[str | None, Field(description=_SAME)] = None,
+    candidate_grid: Annotated[Dimensions | None, Field(description=_SAME)] = None,
+    candidate_block: Annotated[Dimensions | None, Field(description=_SAME)] = None,
+    candidate_shared_bytes: Annotated[int | None, Field(ge=0, description=_SAME)] = None,
+    seeds: Annotated[int, Field(ge=1, le=100, description="Sets of random inputs.")] = 3,
+    edge_sizes: Annotated[bool, Field(description="Also try smaller, odd values of size arguments.")] = True,
+    rtol: Annotated[float | None, Field(ge=0, description="Default: by data type.")] = None,
+    atol: Annotated[float | None, Field(ge=0, description="Default: rtol times the output's median size.")] = None,
+    python: Annotated[str | None, Field(description="Interpreter for a Python reference.")] = None,
+    timeout_seconds: Annotated[float, Field(gt=0, le=86_400, description="For each run.")] = 60,
+) -> Verification:
+    """Compare a kernel with a reference on generated inputs, in the emulator. Any fault in it is a mismatch too."""
+    from wavesmith.tools.verify import judge, runners, trials
+
+    launch = description.parse(kernel, grid, block, shared_bytes, kernel_args)
+    own_launch = description.parse(
+        candidate_kernel or kernel,
+        candidate_grid or grid,
+        candidate_block or block,
+        shared_bytes if candidate_shared_bytes is None else candidate_shared_bytes,
+        kernel_args,
+    )
+    if not any(argument.is_output for argument in launch.arguments):
+        raise WavesmithError("There is nothing to compare. Declare a buffer in kernel_args as write or readwrite.")
+    function = re.fullmatch(r"(.*\.py)(?:::?(\w+))?", reference, re.DOTALL)
+    reference_file, candidate_file = (paths.existing(name, "file") for name in (function[1] if function else reference, candidate))
+    checked = user_flags.check([*flags, *description.define_flags(defines)], candidate_file.parent)
+    targets = [lookup.target(name) for name in ([arch] if arch else _BOTH_WAVE_SIZES)]
+
+    verdict, planned = judge.Judge(), []
+    for target in targets:
+        # A Python function, or a port that keeps 32-lane warps, means the same on every target.
+        if not planned or not (function or runners.as_hip(reference_file) != reference_file):
+            original: runners.Runner
+            if function:
+                names = [function[2]] if function[2] else [launch.kernel, "reference"]
+                original = runners.PythonFunction(reference_file, names, launch, python, timeout_seconds)
+            else:
+                original = runners.EmulatedKernel("reference", reference_file, launch, target, checked, timeout_seconds)
+            planned = trials.Planner(launch, original, rtol, atol).trials(seeds, edge_sizes=edge_sizes)
+        tried = runners.EmulatedKernel("candidate", candidate_file, own_launch, target, checked, timeout_seconds)
+        verdict.examine(tried, target.name, planned)
+    return Verification(
+        outcome="mismatch" if verdict.reasons else "match",
+        reasons=verdict.reasons,
+        ran_on="the CPU, emulating " + " and ".join(f"{one.name} (wave{one.wave_size})" for one in targets),
+        trials=[trial.name for trial in planned],
+        runs=verdict.runs,
+        deterministic=verdict.deterministic,
+        outputs=list(verdict.outputs.values()),
+        faults=verdict.faults[:6],
+    )
