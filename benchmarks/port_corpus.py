@@ -4,6 +4,7 @@ With --peer, another porting tool is measured on the same files. It gets each fi
 """
 
 import argparse
+import re
 import shlex
 import shutil
 import subprocess
@@ -52,7 +53,7 @@ def main() -> None:
         passed = 0
         for name in names:
             error, note = compiles(port, name, given.archs, given), ""
-            if error and given.texture_arch and "texture" in error:
+            if error and given.texture_arch and re.search(r"texture|surf[123]D", error):
                 error, note = compiles(port, name, [given.texture_arch], given), f" (for {given.texture_arch})"
             passed += not error
             near = sorted({one.rule for one in findings if Path(one.file).parent == name.parent})

@@ -11,12 +11,14 @@ class Name(NamedTuple):
     library: str
     hip: str
     """Empty where AMD has no counterpart."""
+    is_newer: bool
+    """Whether the managed toolchain's headers lack it."""
 
 
 @functools.cache
 def names() -> dict[str, Name]:
     rows = (line.split("\t") for line in (DATA / "cuda_names.tsv").read_text(encoding="utf-8").splitlines()[1:])
-    return {row[1]: Name(row[0], row[2] if len(row) > 2 else "") for row in rows}
+    return {row[1]: Name(row[0], row[2] if len(row) > 2 else "", len(row) > 3) for row in rows}
 
 
 @functools.cache

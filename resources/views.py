@@ -1,11 +1,13 @@
 """Every read-only view, by its URI."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from wavesmith.knowledge import library
 from wavesmith.resources import hardware
 from wavesmith.tools.campaign.status import campaign_status
+from wavesmith.tools.port import vocabulary
 
 
 @dataclass(frozen=True)
@@ -23,8 +25,13 @@ def all_views() -> list[View]:
         View("wavesmith://hardware", "hardware", "The known targets and products.", hardware.index),
         View("wavesmith://hardware/{name}", "gpu", "One target or product, with sources.", hardware.entry),
         View("wavesmith://campaigns/{campaign_id}", "campaign", "A campaign's rules and candidates.", _campaign),
+        View("wavesmith://porting/coverage", "coverage", "How many CUDA names hipify knows and ports.", _coverage),
         *map(_article, library.articles()),
     ]
+
+
+def _coverage() -> str:
+    return json.dumps(vocabulary.coverage())
 
 
 def _campaign(campaign_id: str) -> str:

@@ -49,6 +49,7 @@ def counterpart(name: str, library: dict[str, Any], hip: set[str], by_loose: dic
 def table(cuda_folders: list[Path], hip_folders: list[Path]) -> Iterator[tuple[str, str, str]]:
     rules = tomllib.loads(RULES.read_text())
     hip = {word for _, code in code_of(hip_folders) for word in lexer.identifiers(code)}
+    hip |= {f"{name}_t" for _, code in code_of(hip_folders) for name in re.findall(r"DECLARE_OBJECT\((\w+)", code)}
     by_loose: dict[str, list[str]] = {}
     for word in sorted(hip):
         by_loose.setdefault(loose(word), []).append(word)
@@ -75,10 +76,13 @@ def table(cuda_folders: list[Path], hip_folders: list[Path]) -> Iterator[tuple[s
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cuda", type=Path, nargs="+", required=True, help="folders of NVIDIA's headers")
-    parser.add_argument("--hip", type=Path, nargs="+", required=True, help="folders of AMD's headers, and clang's")
+    parser.add_argument("--hip", type=Path, nargs="+", required=True, help="folders of AMD's newer headers")
+    parser.add_argument("--managed", type=Path, nargs="+", required=True, help="the managed toolchain's, and clang's")
     given = parser.parse_args()
-    rows = sorted(table(given.cuda, given.hip))
-    heading = "# Written by scripts/generate_names.py. Library, CUDA name, and its counterpart if there is one.\n"
+    installed = {word for _, code in code_of(given.managed) for word in lexer.identifiers(code)}
+    found = sorted(table(given.cuda, [*given.managed, *given.hip]))
+    rows = [(*row, "newer" if row[2] and row[2] not in installed else "") for row in found]
+    heading = "# Written by scripts/generate_names.py. Library, CUDA name, any counterpart, `newer` if not in the managed headers.\n"
     TABLE.write_text(heading + "".join("\t".join(filter(None, row)) + "\n" for row in rows))
     print(f"{len(rows)} names, {sum(bool(row[2]) for row in rows)} with a counterpart")
 

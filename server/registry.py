@@ -98,7 +98,7 @@ TOOLS = {
         Tool("job", "server.jobs", "writes"),
     )
 }
-SETUP = Tool("setup", "tools.toolchain.select", "writes")
+SETUP = Tool("setup", "tools.emulate.setup", "writes")
 
 
 def find(name: str) -> Tool:

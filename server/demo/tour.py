@@ -38,6 +38,7 @@ async def _connected(folder: Path) -> WavesmithError | None:
         try:
             tour = Tour(client, folder)
             await tour.port()
+            await tour.emulate()
             await tour.optimise()
         except WavesmithError as error:
             return error
@@ -60,6 +61,23 @@ class Tour:
         self.show(built, "evidence", "toolchain")
         registers = ("vgprs", "sgprs", "lds_bytes", "compiler_waves_per_simd", "waves_per_simd")
         self.rows(built["kernels"], "name", "arch", "wave_size", *registers)
+
+    async def emulate(self) -> None:
+        # What a tool that only renames would have left.
+        ported = (self.folder / "hip/main.cu").read_text()
+        (self.folder / "hip/by_name.cu").write_text(ported.replace("WarpReduce<int, 32>", "WarpReduce<int>"))
+        for title, file, wrong in (
+            ("Without that width, it compiles too. Run it on the CPU at both wave sizes", "by_name.cu", True),
+            ("Run the real port likewise", "main.cu", False),
+        ):
+            files = {"path": f"hip/{file}", "more_paths": ["hip/tokenizer.cpp"]}
+            run = await self.step(title, "emulate", **files, arch="gfx942", both_wave_sizes=True)
+            widths = run["widths"]
+            self.expect(widths["outputs_differ"] == wrong and not run["faults"], f"{file} ran unexpectedly: {run}")
+            where = "{buffer} of {kernel}".format(**widths["first_difference"]) if wrong else "nowhere"
+            outputs = {"wave64": run["stdout"], "wave32": widths["other_stdout"] or run["stdout"]}
+            terminal.show(outputs | {"first_differ_in": where, "evidence": run["evidence"]}, self.out)
+        (self.folder / "hip/by_name.cu").unlink()
 
     async def optimise(self) -> None:
         compiler = f"{shlex.quote(str(managed.ensure().clang))} -O2"

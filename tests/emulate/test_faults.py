@@ -136,12 +136,19 @@ def run(tmp_path, source, **more):
 
 
 def with_kernels(bodies):
-    kernels = [f"__global__ void k{n}(int* x, int* freed) {{ unsigned t = threadIdx.x;{body}}}" for n, body in enumerate(bodies.split("---"))]
+    kernels = [
+        f"__global__ void k{n}(int* x, int* freed) {{ unsigned t = threadIdx.x;{body}}}"
+        for n, body in enumerate(bodies.split("---"))
+    ]
     return PROGRAM % ("\n".join(kernels), ", ".join(f"k{n}" for n in range(len(kernels))))
 
 
 def marked(source):
-    return {(found[1], number) for number, line in enumerate(source.splitlines(), 1) if (found := re.search(r"// (\w+)$", line))}
+    return {
+        (found[1], number)
+        for number, line in enumerate(source.splitlines(), 1)
+        if (found := re.search(r"// (\w+)$", line))
+    }
 
 
 @pytest.mark.parametrize("arch", ["gfx942", "gfx1100"])
@@ -152,7 +159,9 @@ def test_exactly_the_marked_faults(tmp_path, bodies, arch, seed):
     result = run(tmp_path, source, arch=arch, seed=seed)
     assert {(fault.kind, fault.line) for fault in result.faults} == marked(source)
     assert (result.exit_code, result.stdout) == (0, "finished\n")
-    assert all(fault.kernel and fault.block and fault.thread and fault.file.endswith("main.hip") for fault in result.faults)
+    assert all(
+        fault.kernel and fault.block and fault.thread and fault.file.endswith("main.hip") for fault in result.faults
+    )
 
 
 @pytest.mark.parametrize(
@@ -187,17 +196,22 @@ int main(int, char** words) {
 """
 
 
-@pytest.mark.parametrize(("kind", "line", "kernel"), [("unsupported", 10, None), ("crash", 11, None), ("timeout", None, "endless")])
+@pytest.mark.parametrize(
+    ("kind", "line", "kernel"), [("unsupported", 10, None), ("crash", 11, None), ("timeout", None, "endless")]
+)
 def test_the_host_side(tmp_path, kind, line, kernel):
     result = run(tmp_path, HOST, args=[kind], timeout_seconds=1)
-    assert [(fault.kind, fault.line, fault.kernel) for fault in result.faults] == [("out_of_bounds", 6, None), (kind, line, kernel)]
+    assert [(fault.kind, fault.line, fault.kernel) for fault in result.faults] == [
+        ("out_of_bounds", 6, None),
+        (kind, line, kernel),
+    ]
     assert result.stdout == "hipErrorInvalidConfiguration hipErrorInvalidValue hipErrorLaunchFailure\n"
     assert "main.hip:8: A launch failed" in result.warnings[1]
 
 
 def test_several_files_and_devices(tmp_path):
     (tmp_path / "a.hip").write_text(
-        "#include <hip/hip_runtime.h>\n__device__ int value = 1;\n__device__ int twice(int);\nextern \"C\" int plain();\n"
+        '#include <hip/hip_runtime.h>\n__device__ int value = 1;\n__device__ int twice(int);\nextern "C" int plain();\n'
         'static __global__ void k() { printf("%d ", twice(value)); }\nvoid other();\nint main() { int n = plain();\n'
         "hipSetDevice(1), hipMemcpyToSymbol(value, &n, 4), k<<<1, 1>>>(), hipSetDevice(0), k<<<1, 1>>>(), other(); }"
     )
@@ -230,7 +244,12 @@ def test_counters(tmp_path):
     int main() { float* x; hipMalloc(&x, 4096); k<<<3, 64>>>(x); }"""
     whole, strided, narrow = run(tmp_path, source, counters=True).counters
     assert (whole.line, whole.flops, whole.bytes_read, whole.bytes_written) == (None, 3 * 16 * 2, 3 * 256, 3 * 64)
-    assert (strided.line, strided.coalescing, strided.lds_bank_conflicts, strided.active_lanes) == (4, 0.062, 3 * 2 * 31, 64)
+    assert (strided.line, strided.coalescing, strided.lds_bank_conflicts, strided.active_lanes) == (
+        4,
+        0.062,
+        3 * 2 * 31,
+        64,
+    )
     assert (narrow.line, narrow.coalescing, narrow.lds_bank_conflicts, narrow.active_lanes) == (5, 1, 3 * 15, 16)
     assert roofline("MI300X", whole.flops, whole.bytes_moved, "fp32").bound == "memory"
 
@@ -242,8 +261,12 @@ def test_cuda_is_sent_to_hipify(tmp_path):
 
 def test_a_port_by_name_is_wrong_on_wave64_and_the_kernel_is_named(tmp_path, shared):
     original = shared / "cases/port/cub_warp_reduce.cu"
-    by_name = original.read_text().replace("cub/cub.cuh", "hipcub/hipcub.hpp").replace("cuda_runtime", "hip/hip_runtime")
-    result = run(tmp_path, by_name.replace("cuda", "hip").replace("cub::", "hipcub::"), arch="gfx90a", both_wave_sizes=True)
+    by_name = (
+        original.read_text().replace("cub/cub.cuh", "hipcub/hipcub.hpp").replace("cuda_runtime", "hip/hip_runtime")
+    )
+    result = run(
+        tmp_path, by_name.replace("cuda", "hip").replace("cub::", "hipcub::"), arch="gfx90a", both_wave_sizes=True
+    )
     assert result.stdout.strip() != result.widths.other_stdout == original.with_suffix(".expected").read_text().strip()
     assert result.widths.outputs_differ
     assert result.widths.first_difference.model_dump() == {"launch": 1, "kernel": "row_sums", "buffer": "argument 1"}

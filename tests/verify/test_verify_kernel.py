@@ -38,7 +38,12 @@ def test_a_port_by_name_is_wrong_only_on_wave64(verify):
     result = verify(ROW_SUMS, by_name, "row_sums<double>", arguments, arch=None)
     assert result.outcome == "mismatch" and all("gfx942" in reason for reason in result.reasons)
     assert (result.outputs[0].wrong, result.outputs[0].worst_index % 2) == (8, 1)
-    mended = verify(ROW_SUMS, by_name.replace("v, 0)", "v, 0, 32)").replace("v, step)", "v, step, 32)"), "row_sums<double>", arguments)
+    mended = verify(
+        ROW_SUMS,
+        by_name.replace("v, 0)", "v, 0, 32)").replace("v, step)", "v, step, 32)"),
+        "row_sums<double>",
+        arguments,
+    )
     assert (mended.outcome, mended.deterministic, mended.outputs[0].exact) == ("match", True, True)
     assert "argument 2 = 15" in mended.trials and "gfx942 (wave64)" in mended.ran_on
 
@@ -64,7 +69,11 @@ def test_against_a_python_reference(verify, body, reason):
 
 def test_schedules_expose_order_and_sums_keep_their_start(verify):
     arguments = [SCALE_ARGS[0], "buffer:float:write:1:0", SCALE_ARGS[2]]
-    summed = verify("def reference(x, y, n): return x[:n].sum()", SCALE.format("if (i < n) atomicAdd(y, x[i]);"), kernel_args=[arguments[0], "buffer:float:readwrite:1:0", arguments[2]])
+    summed = verify(
+        "def reference(x, y, n): return x[:n].sum()",
+        SCALE.format("if (i < n) atomicAdd(y, x[i]);"),
+        kernel_args=[arguments[0], "buffer:float:readwrite:1:0", arguments[2]],
+    )
     assert (summed.outcome, summed.deterministic) == ("match", False)
     accumulating = SCALE.format("if (i < n) atomicAdd(y, x[i]);")
     assert verify(accumulating, accumulating, kernel_args=arguments).outcome == "match"
@@ -104,7 +113,9 @@ def test_wide_integers_are_compared_exactly():
     assert (found.wrong, found.max_ulp) == (1, 1)
 
 
-PARTS = st.sampled_from(["scalar", "buffer", "float", "uint8", "bool", "int4", "read", "write", "3", "-1", "1..0", "0..2", "nan", ""])
+PARTS = st.sampled_from(
+    ["scalar", "buffer", "float", "uint8", "bool", "int4", "read", "write", "3", "-1", "1..0", "0..2", "nan", ""]
+)
 
 
 @given(st.lists(PARTS | st.text(max_size=3), max_size=6))

@@ -1,4 +1,4 @@
-"""Every setting that Wavesmith reads from the environment. docs/settings.md describes them."""
+"""Every setting that Wavesmith reads from the environment. docs/server.md describes them."""
 
 import math
 import os

@@ -48,12 +48,18 @@ def ensure() -> Engine:
         headers = [f"-isystem{folder}" for folder in (managed.llvm_headers(), engine.toolchain.include)]
         with store.locked(managed.folder() / "install.lock", "another process that is building the emulator"):
             missing = [part for part in _PARTS if not engine.path(part).exists()]
-            executor.map_parallel(lambda part: _build(engine, part, headers), missing, label="Building the emulator, once")
+            executor.map_parallel(
+                lambda part: _build(engine, part, headers), missing, label="Building the emulator, once"
+            )
     return engine
 
 
 def _sources(part: str) -> list[Path]:
-    return [file for file in sorted(HERE.glob("*/*.cpp")) if re.fullmatch(_PARTS[part][0], f"{file.parent.name}/{file.stem}")]
+    return [
+        file
+        for file in sorted(HERE.glob("*/*.cpp"))
+        if re.fullmatch(_PARTS[part][0], f"{file.parent.name}/{file.stem}")
+    ]
 
 
 @functools.cache
@@ -70,6 +76,8 @@ def _build(engine: Engine, part: str, headers: list[str]) -> None:
         command = [str(engine.toolchain.clang), "-std=c++20", "-w", *headers, "all.cpp", *_PARTS[part][1], "-o", part]
         finished = process.run(command, cwd=draft, timeout=900)
         if not finished.ok:
-            raise WavesmithError(f"Building the emulator {finished.describe_failure()}\nCheck the free disk space and memory.")
+            raise WavesmithError(
+                f"Building the emulator {finished.describe_failure()}\nCheck the free disk space and memory."
+            )
         engine.path(part).parent.mkdir(exist_ok=True)
         (draft / part).rename(engine.path(part))

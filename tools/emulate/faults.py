@@ -65,7 +65,9 @@ def faults(run: Run, places: Places) -> list[Fault]:
     ended = run.finished.timed_out or run.finished.signal_name == "SIGKILL"
     if ended and not any(fault.kind == "timeout" for fault in found.values()):
         kind: Kind = "timeout" if run.finished.timed_out else "crash"
-        found[(kind,)] = Fault(kind=kind, arch=run.program.target.name, message=f"The program {run.finished.describe_failure()[:200]}")
+        found[(kind,)] = Fault(
+            kind=kind, arch=run.program.target.name, message=f"The program {run.finished.describe_failure()[:200]}"
+        )
     return list(found.values())
 
 

@@ -25,7 +25,11 @@ class Places:
 
     def of(self, record: dict[str, Any], key: str = "site") -> Place:
         if key not in record:
-            return self._of_stack([record.get("pc", 0), *record["stack"]]) if "stack" in record and key == "site" else Place()
+            return (
+                self._of_stack([record.get("pc", 0), *record["stack"]])
+                if "stack" in record and key == "site"
+                else Place()
+            )
         sites = _sites(self._run.program.modules[record["module"]])
         file, line, detail = sites[record[key]] if record[key] < len(sites) else ("", 0, "")
         return Place(os.path.normpath(file) if file else None, line or None, detail)

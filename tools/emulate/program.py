@@ -34,7 +34,9 @@ _FLATTENING = (
 class DoesNotCompile(WavesmithError):
     def __init__(self, found: list[Diagnostic]) -> None:
         errors = [row for row in found if row.severity == "error"]
-        lines = (f"{row.file}:{row.line}: " * bool(row.file) + f"{row.message} {row.remedy or ''}" for row in errors[:5])
+        lines = (
+            f"{row.file}:{row.line}: " * bool(row.file) + f"{row.message} {row.remedy or ''}" for row in errors[:5]
+        )
         super().__init__(f"The program does not build ({len(errors)} errors):\n" + "\n".join(lines))
 
 
@@ -69,7 +71,9 @@ class Builder:
         device, host = built[: len(device_files)], built[len(device_files) :]
         # With relocatable device code, all files make one module.
         groups = [device] if self.options.flags.relocatable else [[one] for one in device]
-        modules = executor.map_parallel(lambda numbered: self._module(*numbered), list(enumerate(groups)), label="Lowering")
+        modules = executor.map_parallel(
+            lambda numbered: self._module(*numbered), list(enumerate(groups)), label="Lowering"
+        )
         inputs: list[str | Path] = [*(one.output for one in host), *self.engine.runtime]
         missing = set()
         for file, one in zip(files, host, strict=True):
@@ -122,7 +126,9 @@ class Builder:
         command += [str(self.engine.path("device.bc")), *(str(part.folder / _FLATTENED) for part in parts)]
         lowered = self._driver.link(command)
         self._require([lowered])
-        compiled = self._driver.link([toolchain.clang, "-O2", *NATIVE, "-fno-pic", "-w", "-c", "-x", "ir", lowered.output])
+        compiled = self._driver.link(
+            [toolchain.clang, "-O2", *NATIVE, "-fno-pic", "-w", "-c", "-x", "ir", lowered.output]
+        )
         self._require([compiled])
         return _Module(compiled.output, lowered.folder / SITES)
 
@@ -173,7 +179,13 @@ def _stand_ins(symbols: set[str]) -> Path:
         if symbol.startswith("__hip_gpubin_handle"):
             lines += [f".comm {symbol},8,8"]
         else:
-            lines += [".text", f".weak {symbol}", f"{symbol}: lea 1f(%rip), %rdi", "jmp __ws_unsupported_call", f'1: .asciz "{symbol}"']
+            lines += [
+                ".text",
+                f".weak {symbol}",
+                f"{symbol}: lea 1f(%rip), %rdi",
+                "jmp __ws_unsupported_call",
+                f'1: .asciz "{symbol}"',
+            ]
     text = "\n".join(lines) + "\n"
     path = settings.artefacts() / "sources" / f"{store.digest(text)}.s"
     if not path.exists():

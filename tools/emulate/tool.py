@@ -116,12 +116,18 @@ def _private_copy(folder: Path, copy: Path) -> Path:
     def copy_file(source: str, destination: str) -> None:
         nonlocal copied
         if (copied := copied + Path(source).stat().st_size) > _LARGEST_COPY:
-            raise WavesmithError(f"Comparing wave sizes copies the working folder, and {folder} holds over 1 GiB. Give a smaller cwd.")
+            raise WavesmithError(
+                f"Comparing wave sizes copies the working folder, and {folder} holds over 1 GiB. Give a smaller cwd."
+            )
         if Path(source).is_file():
             shutil.copy2(source, destination)
 
     def ignored(parent: str, names: list[str]) -> list[str]:
         own = (settings.cache(), settings.home())
-        return [name for name in names if name == ".git" or Path(parent, name) in own or Path(parent, name, "pyvenv.cfg").exists()]
+        return [
+            name
+            for name in names
+            if name == ".git" or Path(parent, name) in own or Path(parent, name, "pyvenv.cfg").exists()
+        ]
 
     return Path(shutil.copytree(folder, copy, symlinks=True, ignore=ignored, copy_function=copy_file))

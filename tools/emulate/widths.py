@@ -30,7 +30,9 @@ class WidthComparison(Result):
 def compare(first: Run, second: Run, places: Places, shown_stdout: str) -> WidthComparison:
     ours, theirs = first.finished, second.finished
     pairs = enumerate(itertools.zip_longest(ours.stdout.splitlines(), theirs.stdout.splitlines()), start=1)
-    described = (f"line {number}: {one!r:.120} against {other!r:.120}" for number, (one, other) in pairs if one != other)
+    described = (
+        f"line {number}: {one!r:.120} against {other!r:.120}" for number, (one, other) in pairs if one != other
+    )
     differ = (ours.stdout, ours.exit_code) != (theirs.stdout, theirs.exit_code)
     return WidthComparison(
         other_arch=second.program.target.name,

@@ -68,7 +68,10 @@ def roofline(
     bandwidth_gbs: Annotated[float | None, _amount("Replaces the listed bandwidth.")] = None,
     plot: Annotated[bool, Field(description="Write an SVG.")] = False,
 ) -> Roofline:
-    """Whether work is memory- or compute-bound on a GPU, and its ceiling, from FLOPs and bytes or an operation."""
+    """Whether work is memory- or compute-bound on a GPU, and its ceiling, from FLOPs and bytes or an operation.
+
+    emulate's counters give flops and bytes_moved.
+    """
     dtype = lookup.dtype(dtype)
     size = lookup.DTYPE_BITS[dtype] / 8
     if operation and (flops is not None or bytes_moved):

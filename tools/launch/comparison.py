@@ -37,7 +37,9 @@ def tolerance(
 ) -> Tolerance:
     """By the coarsest type in the computation, and by the output's scale, because sums cancel. Integers are exact."""
     if relative is None:
-        inherited = (_RELATIVE.get(one.dtype, _RELATIVE["bfloat16"]) for one in others if one.is_float and one.access != "scalar")
+        inherited = (
+            _RELATIVE.get(one.dtype, _RELATIVE["bfloat16"]) for one in others if one.is_float and one.access != "scalar"
+        )
         relative = max([_RELATIVE.get(output.dtype, _FLOAT8), *inherited]) if output.is_float else 0
     if absolute is None:
         sizes = np.abs(_wide(expected))

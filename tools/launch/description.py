@@ -80,7 +80,9 @@ class Launch:
     arguments: tuple[Argument, ...]
 
 
-def parse(kernel: str, grid: Sequence[int], block: Sequence[int], shared_bytes: int, arguments: Sequence[str]) -> Launch:
+def parse(
+    kernel: str, grid: Sequence[int], block: Sequence[int], shared_bytes: int, arguments: Sequence[str]
+) -> Launch:
     if not re.fullmatch(r"[\w:]+(<[\w:<>,*. -]*>)?", kernel.strip(), re.ASCII):
         raise WavesmithError(f"{kernel[:80]!r} is not a kernel's name. Give one such as scale or scale<float, 4>.")
     if math.prod(block) > 1024:
@@ -100,7 +102,9 @@ def argument(text: str) -> Argument:
                 return Argument(text, dtype, "scalar", 1, _number(value, dtype))
             case ["buffer", kind, "read" | "write" | "readwrite" as access, count, *initial]:
                 dtype, width = _type(kind)
-                parsed = Argument(text, dtype, access, int(count) * width, _initial(*initial, dtype) if initial else None)
+                parsed = Argument(
+                    text, dtype, access, int(count) * width, _initial(*initial, dtype) if initial else None
+                )
                 if not 0 < parsed.count * parsed.size <= _MOST_BYTES:
                     raise ValueError("a buffer holds from one element to 2 GiB")
                 return parsed

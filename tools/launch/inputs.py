@@ -46,7 +46,9 @@ def _load(path: Path, argument: Argument) -> Array:
     try:
         values = np.load(path, allow_pickle=False)
         # NumPy saves the types that it lacks as raw bytes.
-        loaded: Array = values.view(numpy_type(argument)) if values.dtype.kind == "V" else values.astype(numpy_type(argument))
+        loaded: Array = (
+            values.view(numpy_type(argument)) if values.dtype.kind == "V" else values.astype(numpy_type(argument))
+        )
     except (ValueError, TypeError, EOFError, AttributeError) as error:
         raise WavesmithError(f"{path} is not a NumPy array of numbers ({error}). Save one with numpy.save.") from error
     if loaded.size != argument.count:

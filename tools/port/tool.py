@@ -3,6 +3,7 @@
 import json
 import uuid
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -11,7 +12,8 @@ from pydantic import Field
 from wavesmith.tools.base import paths, settings, store
 from wavesmith.tools.base.errors import WavesmithError
 from wavesmith.tools.base.results import Evidence, Limit, Offset, Result
-from wavesmith.tools.port import diff, output, porter, tree
+from wavesmith.tools.hardware import lookup
+from wavesmith.tools.port import diff, output, porter, proof, tree
 from wavesmith.tools.port.builds import database
 from wavesmith.tools.port.document import Document, Finding
 
@@ -19,7 +21,7 @@ _MOST_OF_A_KIND_UP_FRONT = 3
 
 
 class Ported(Result):
-    evidence: Evidence = "detected"
+    evidence: Evidence
     summary: str
     output_dir: str
     files: int
@@ -27,6 +29,7 @@ class Ported(Result):
     open_findings: dict[str, int]
     fixed_findings: dict[str, int]
     findings: list[Finding]
+    proofs: list[proof.Proof]
     report_path: str
     diff_path: str
 
@@ -38,6 +41,9 @@ def hipify(
         Literal["convert", "additive"], Field(description="additive only adds guards, and still builds with nvcc.")
     ] = "convert",
     compile_commands: Annotated[str | None, Field(description="Default: the one in path or path/build.")] = None,
+    archs: Annotated[Sequence[str], Field(description="Also compile each CUDA file for these targets.")] = (),
+    emulate: Annotated[bool, Field(description="Also run each one-file program at both wave sizes.")] = False,
+    flags: Annotated[Sequence[str], Field(description="Further clang flags for those.")] = (),
     overwrite: Annotated[bool, Field(description="Replace files in output_dir that differ.")] = False,
     limit: Limit = 30,
     offset: Offset = 0,
@@ -47,6 +53,7 @@ def hipify(
     Findings that are not `fixed` come first, and need your edit.
     """
     given, folder = paths.existing(path), paths.writable(output_dir)
+    targets = [lookup.target(name).name for name in archs or ["gfx942", "gfx1100"] * emulate]
     if folder.exists() and not folder.is_dir():
         raise WavesmithError(f"{folder} is a file. Give a folder as output_dir.")
     if given.is_file() and Document(given.name, given.read_bytes()).is_binary:
@@ -61,20 +68,27 @@ def hipify(
         contents[commands.relative_to(files.root).as_posix()] = database.translated(port.units, files.root, folder)
     output.write(files, contents, folder, overwrite=overwrite)
 
-    findings, changed = _ranked(port.findings), [document for document in port.documents if document.edits]
+    prover = proof.Prover(port, folder, flags)
+    proofs = prover.prove(targets, run=emulate) if targets else []
+    findings, changed = (
+        _ranked([*port.findings, *prover.findings]),
+        [document for document in port.documents if document.edits],
+    )
     records = settings.artefacts() / "ports" / uuid.uuid4().hex[:12]
     patch = [*map(diff.of_document, changed), *(diff.of_new_file(*added) for added in port.added.items())]
     store.write_atomically(records / "port.patch", b"".join(patch))
     store.write_atomically(records / "findings.json", json.dumps([vars(finding) for finding in findings]))
     still_open = Counter(finding.rule for finding in findings if not finding.fixed)
     return Ported(
-        summary=_summary(len(changed), still_open.total()),
+        evidence="emulated" if any(one.emulation for one in proofs) else "compiled" if proofs else "detected",
+        summary=_summary(len(changed), still_open.total(), proofs),
         output_dir=str(folder),
         files=len(files.files),
         files_changed=len(changed),
         open_findings=dict(still_open.most_common()),
         fixed_findings=dict(Counter(finding.rule for finding in findings if finding.fixed).most_common()),
         findings=findings[offset : offset + limit],
+        proofs=proofs[:limit],
         report_path=str(records / "findings.json"),
         diff_path=str(records / "port.patch"),
     )
@@ -99,7 +113,10 @@ def _ranked(findings: list[Finding]) -> list[Finding]:
     return [unique[key] for key in sorted(ranks, key=ranks.__getitem__)]
 
 
-def _summary(changed: int, still_open: int) -> str:
-    if not (changed or still_open):
+def _summary(changed: int, still_open: int, proofs: list[proof.Proof]) -> str:
+    if not (changed or still_open or proofs):
         return "There is no CUDA here, so the files were copied as they are."
-    return f"Changed {changed} file(s); {still_open} finding(s) need your attention. Nothing has been compiled yet."
+    compiled = (
+        f"{sum(one.compiles for one in proofs)} of {len(proofs)} file(s) compile" if proofs else "Nothing was compiled"
+    )
+    return f"Changed {changed} file(s). {compiled}. {still_open} finding(s) need your attention."

@@ -21,6 +21,7 @@ class Meaning:
     rule: str | None = None
     message: str | None = None
     is_guard: bool = False
+    is_newer: bool = False
 
 
 @functools.lru_cache(maxsize=1 << 18)
@@ -42,7 +43,7 @@ def meaning(name: str) -> Meaning | None:
         if role == "serves":
             return Meaning(library, (listed and listed.hip) or name, part["file"])
         return Meaning(library, spelling, part["file"], part.get("rule"), part.get("message"))
-    return Meaning(library, listed.hip or None) if listed and listed.hip != name else None
+    return Meaning(library, listed.hip or None, is_newer=listed.is_newer) if listed and listed.hip != name else None
 
 
 def translation(name: str) -> str | None:

@@ -2,18 +2,8 @@
 
 from wavesmith.tools.base import settings
 from wavesmith.tools.base.errors import WavesmithError
-from wavesmith.tools.base.results import Evidence, Result
 from wavesmith.tools.toolchain import managed, rocm
 from wavesmith.tools.toolchain.toolchain import Toolchain
-
-
-class Setup(Result):
-    evidence: Evidence = "detected"
-    toolchain: str
-    managed_toolchain: str
-    folder: str
-    missing_libraries: list[str]
-    warnings: list[str]
 
 
 def present() -> Toolchain | None:
@@ -32,16 +22,3 @@ def ensure() -> Toolchain:
             "Set ROCM_PATH to it, or unset WAVESMITH_TOOLCHAIN to use the managed toolchain."
         )
     return managed.ensure()
-
-
-def setup() -> Setup:
-    """Install the managed toolchain (clang and the HIP headers) ahead of need."""
-    own, warnings = managed.install()
-    used = ensure()
-    return Setup(
-        toolchain=used.description,
-        managed_toolchain=own.description,
-        folder=str(managed.folder()),
-        missing_libraries=used.missing_libraries(),
-        warnings=warnings,
-    )

@@ -27,7 +27,9 @@ def main() -> None:
         sys.exit(f"{plan['file']} has no function called {' or '.join(plan['names'])}. Name one as FILE.py:FUNCTION.")
     arrays = [load(index, dtype) for index, (dtype, _) in enumerate(plan["arguments"])]
     accesses = [access for _, access in plan["arguments"]]
-    returned = function(*(one.item() if access == "scalar" else one for one, access in zip(arrays, accesses, strict=True)))
+    returned = function(
+        *(one.item() if access == "scalar" else one for one, access in zip(arrays, accesses, strict=True))
+    )
     outputs = [index for index, access in enumerate(accesses) if "write" in access]
     if returned is not None:
         results = returned if isinstance(returned, tuple) else (returned,)

@@ -36,13 +36,17 @@ class Judge:
                 self.reasons += [f"On {arch}, {name}: {problem}" for problem in problems]
                 return
 
-    def _run(self, candidate: Runner, arch: str, name: str, trial: Trial, schedule: int) -> tuple[list[Array] | None, list[str]]:
+    def _run(
+        self, candidate: Runner, arch: str, name: str, trial: Trial, schedule: int
+    ) -> tuple[list[Array] | None, list[str]]:
         outcome = candidate.run(trial.arrays, schedule)
         self.runs += 1
         self.faults += outcome.faults
         for fault in outcome.faults:
             if fault.kind == "unsupported":
-                raise WavesmithError(f"The candidate cannot be verified here. {fault.file}:{fault.line}: {fault.message}")
+                raise WavesmithError(
+                    f"The candidate cannot be verified here. {fault.file}:{fault.line}: {fault.message}"
+                )
         problems = [f"{fault.kind} at line {fault.line}. {fault.message}" for fault in outcome.faults[:3]]
         for at, after in enumerate(outcome.arrays or []):
             untouched = comparison.same_bits(trial.arrays[at], after)
@@ -52,8 +56,12 @@ class Judge:
                 continue
             allowed = trial.tolerances[at]
             found = comparison.errors(trial.expected[at], after, allowed)
-            row = OutputErrors(argument=at, arch=arch, trial=name, rtol=allowed.relative, atol=allowed.absolute, **vars(found))
-            self.outputs[at] = max(self.outputs.get(at, row), row, key=lambda one: (one.wrong > 0, not one.exact, one.max_absolute))
+            row = OutputErrors(
+                argument=at, arch=arch, trial=name, rtol=allowed.relative, atol=allowed.absolute, **vars(found)
+            )
+            self.outputs[at] = max(
+                self.outputs.get(at, row), row, key=lambda one: (one.wrong > 0, not one.exact, one.max_absolute)
+            )
             if found.wrong:
                 actual = "was never written" if untouched[found.worst_index] else f"is {found.actual}"
                 was_written = not comparison.same_bits(trial.arrays[at], trial.expected[at])[found.worst_index]

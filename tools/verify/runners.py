@@ -41,12 +41,16 @@ class EmulatedKernel:
         self._launch, self._timeout, self._engine = launch, timeout, engine.ensure()
         self._original, self._ported = file, as_hip(file)
         included = ("-include", "hip/hip_runtime.h", "-include", str(self._ported), "-iquote", str(file.parent))
-        selector = sources.from_text(f"__attribute__((used)) __device__ void* __ws_selected = (void*)&{launch.kernel};\n")
+        selector = sources.from_text(
+            f"__attribute__((used)) __device__ void* __ws_selected = (void*)&{launch.kernel};\n"
+        )
         try:
             options = Options(target, replace(flags, words=(*flags.words, *included)))
             self._program = Builder(self._engine, options).kernel(selector)
         except DoesNotCompile as failure:
-            message = str(failure).replace(str(self._ported.parent), str(file.parent)).replace(f"{selector}:1", "kernel")
+            message = (
+                str(failure).replace(str(self._ported.parent), str(file.parent)).replace(f"{selector}:1", "kernel")
+            )
             raise WavesmithError(f"The {role}, for {target.name}: {message}") from failure
         self._check_signature(role)
 
@@ -73,18 +77,28 @@ class EmulatedKernel:
             raise WavesmithError(f"{launch.kernel} in the {role} is not a __global__ function. Check kernel.")
         parameters = described[0]["signature"].split()
         if len(parameters) != len(launch.arguments):
-            raise WavesmithError(f"The {role}'s {launch.kernel} takes {len(parameters)} arguments, and kernel_args has {len(launch.arguments)}.")
+            raise WavesmithError(
+                f"The {role}'s {launch.kernel} takes {len(parameters)} arguments, and kernel_args has {len(launch.arguments)}."
+            )
         for index, (parameter, given) in enumerate(zip(parameters, launch.arguments, strict=True)):
             offered = f"{'f' if given.is_float else 'i'}{given.size}" if given.access == "scalar" else "p8"
             # half, bf16 and fp8 are classes, which may be passed as anything of their size.
-            is_wrapped = given.access == "scalar" and parameter[1:] == offered[1:] and (parameter[0] == "s" or given.size < 4)
+            is_wrapped = (
+                given.access == "scalar" and parameter[1:] == offered[1:] and (parameter[0] == "s" or given.size < 4)
+            )
             if parameter != offered and not is_wrapped:
                 wanted = f"{_KINDS[parameter[0]]} of {parameter[1:]} bytes"
-                raise WavesmithError(f"Argument {index} of the {role}'s {launch.kernel} is {wanted}, not {given.text[:80]!r}.")
+                raise WavesmithError(
+                    f"Argument {index} of the {role}'s {launch.kernel} is {wanted}, not {given.text[:80]!r}."
+                )
         if (threads := int(np.prod(launch.block))) > described[0]["most_threads"]:
-            raise WavesmithError(f"The {role}'s launch bound is {described[0]['most_threads']} threads, and block has {threads}.")
+            raise WavesmithError(
+                f"The {role}'s launch bound is {described[0]['most_threads']} threads, and block has {threads}."
+            )
         if (lds := described[0]["static_lds"] + launch.shared_bytes) > target.lds_per_workgroup:
-            raise WavesmithError(f"The {role} needs {lds} bytes of LDS, and {target.name} has {target.lds_per_workgroup}.")
+            raise WavesmithError(
+                f"The {role} needs {lds} bytes of LDS, and {target.name} has {target.lds_per_workgroup}."
+            )
 
 
 @dataclass(frozen=True)
@@ -99,11 +113,17 @@ class PythonFunction:
         with store.scratch_folder(settings.artefacts()) as scratch:
             for index, values in enumerate(arrays):
                 (scratch / str(index)).write_bytes(values.tobytes())
-            plan = {"file": str(self.file), "names": self.names, "arguments": [[one.dtype, one.access] for one in self.launch.arguments]}
+            plan = {
+                "file": str(self.file),
+                "names": self.names,
+                "arguments": [[one.dtype, one.access] for one in self.launch.arguments],
+            }
             (scratch / "plan.json").write_text(json.dumps(plan))
             script = shutil.copy(Path(__file__).with_name("call_reference.py"), scratch)
             command = [self.python or sys.executable, "-B", str(script)]
-            finished = sandbox.run(command, cwd=scratch, writable=[scratch], readable=[self.file.parent], timeout=self.timeout)
+            finished = sandbox.run(
+                command, cwd=scratch, writable=[scratch], readable=[self.file.parent], timeout=self.timeout
+            )
             if not finished.ok:
                 raise WavesmithError(f"The Python reference {finished.describe_failure()}")
             return Outcome(_read_back(scratch, arrays))
@@ -116,7 +136,11 @@ def as_hip(file: Path) -> Path:
     if not contents:
         return file
     digests = {name: store.file_digest(files.root / name) for name in files.files}
-    folder = settings.artefacts() / "sources" / store.digest(digests, {name: store.bytes_digest(one) for name, one in contents.items()})
+    folder = (
+        settings.artefacts()
+        / "sources"
+        / store.digest(digests, {name: store.bytes_digest(one) for name, one in contents.items()})
+    )
     if not folder.exists():
         with store.scratch_folder(folder.parent) as draft:
             output.write(files, contents, draft, overwrite=False)
@@ -126,4 +150,7 @@ def as_hip(file: Path) -> Path:
 
 def _read_back(folder: Path, before: list[Array]) -> list[Array]:
     files = (folder / f"{index}.out" for index in range(len(before)))
-    return [np.frombuffer(file.read_bytes(), old.dtype) if file.exists() else old for file, old in zip(files, before, strict=True)]
+    return [
+        np.frombuffer(file.read_bytes(), old.dtype) if file.exists() else old
+        for file, old in zip(files, before, strict=True)
+    ]

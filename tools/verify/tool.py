@@ -54,11 +54,14 @@ def verify_kernel(
     if not any(argument.is_output for argument in launch.arguments):
         raise WavesmithError("There is nothing to compare. Declare a buffer in kernel_args as write or readwrite.")
     function = re.fullmatch(r"(.*\.py)(?:::?(\w+))?", reference, re.DOTALL)
-    reference_file, candidate_file = (paths.existing(name, "file") for name in (function[1] if function else reference, candidate))
+    reference_file, candidate_file = (
+        paths.existing(name, "file") for name in (function[1] if function else reference, candidate)
+    )
     checked = user_flags.check([*flags, *description.define_flags(defines)], candidate_file.parent)
     targets = [lookup.target(name) for name in ([arch] if arch else _BOTH_WAVE_SIZES)]
 
-    verdict, planned = judge.Judge(), []
+    verdict = judge.Judge()
+    planned: list[trials.Trial] = []
     for target in targets:
         # A Python function, or a port that keeps 32-lane warps, means the same on every target.
         if not planned or not (function or runners.as_hip(reference_file) != reference_file):

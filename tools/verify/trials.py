@@ -51,7 +51,9 @@ class Planner:
 
     def _inputs(self, seed: int, poisoned: set[int], variant: int = 0) -> list[Array]:
         arguments = enumerate(self.launch.arguments)
-        return [inputs.poison(one, variant) if at in poisoned else inputs.generate(one, seed, at) for at, one in arguments]
+        return [
+            inputs.poison(one, variant) if at in poisoned else inputs.generate(one, seed, at) for at, one in arguments
+        ]
 
     def _trial(self, name: str, arrays: list[Array]) -> Trial:
         call.report(f"Running the reference, {name}")
@@ -66,9 +68,13 @@ class Planner:
         for at, argument in enumerate(self.launch.arguments):
             written = outcome.arrays[at][~comparison.same_bits(arrays[at], outcome.arrays[at])]
             if argument.is_output:
-                tolerances[at] = comparison.tolerance(argument, self.launch.arguments, written, self.relative, self.absolute)
+                tolerances[at] = comparison.tolerance(
+                    argument, self.launch.arguments, written, self.relative, self.absolute
+                )
             elif written.size:
-                raise WavesmithError(f"The reference writes to argument {at}, which is declared read. Declare it readwrite.")
+                raise WavesmithError(
+                    f"The reference writes to argument {at}, which is declared read. Declare it readwrite."
+                )
         return Trial(name, arrays, outcome.arrays, tolerances)
 
     def _outputs_to_poison(self) -> set[int]:
@@ -79,7 +85,9 @@ class Planner:
         for at in outputs:
             arrays = self._inputs(0, {at}, variant=1)
             after = self.reference.run(arrays).arrays or arrays
-            untouched = comparison.same_bits(after[at], arrays[at]) & comparison.same_bits(given.expected[at], given.arrays[at])
+            untouched = comparison.same_bits(after[at], arrays[at]) & comparison.same_bits(
+                given.expected[at], given.arrays[at]
+            )
             if (untouched | comparison.acceptable(given.expected[at], after[at], given.tolerances[at])).all():
                 poisoned.add(at)
             elif self.launch.arguments[at].initial is None:
@@ -98,7 +106,11 @@ class Planner:
     def _edges(self) -> Iterator[tuple[int, int]]:
         """Smaller values of the integers that look like sizes: those that divide a buffer's count."""
         counts = [one.count for one in self.launch.arguments if one.access != "scalar"]
-        scalars = [(at, one.initial) for at, one in enumerate(self.launch.arguments) if one.access == "scalar" and not one.is_float]
-        sizes = [(at, size) for at, size in scalars if isinstance(size, int) and size > 8 and any(n % size == 0 for n in counts)]
+        sizes = [
+            (at, one.initial)
+            for at, one in enumerate(self.launch.arguments)
+            if one.access == "scalar" and isinstance(one.initial, int) and one.initial > 8
+            if any(count % one.initial == 0 for count in counts)
+        ]
         for at, size in sizes[:_MOST_SIZES_VARIED]:
             yield from ((at, smaller) for smaller in (size - 1, size // 2 + 1, 1))

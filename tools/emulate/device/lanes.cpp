@@ -57,7 +57,9 @@ u32 amdgcn_workgroup_id_z() { return __ws_id(BlockZ); }
 u32 amdgcn_wavefrontsize() { return __ws_id(WaveSize); }
 u32 __ockl_lane_u32() { return own_lane(); }
 u32 amdgcn_mbcnt_lo(u32 mask, u32 base) { return base + __builtin_popcountll(mask & ((1ull << own_lane()) - 1)); }
-u32 amdgcn_mbcnt_hi(u32 mask, u32 base) { return base + __builtin_popcountll(u64(mask) << 32 & ((1ull << own_lane()) - 1)); }
+u32 amdgcn_mbcnt_hi(u32 mask, u32 base) {
+    return base + __builtin_popcountll(u64(mask) << 32 & ((1ull << own_lane()) - 1));
+}
 
 u64 amdgcn_ballot(bool vote) { return __ws_meet(Ballot, vote); }
 u32 __ockl_wfany_i32(u32 vote) { return __ws_meet(Ballot, vote != 0) != 0; }
@@ -67,7 +69,9 @@ u32 __ockl_activelane_u32() { return __builtin_popcountll(active_lanes() & ((1ul
 u32 amdgcn_ds_bpermute(u32 address, u32 value) { return __ws_shuffle(value, address / 4 & (__ws_id(WaveSize) - 1)); }
 u32 amdgcn_readlane_i32(u32 value, u32 lane) { return __ws_shuffle(value, lane & (__ws_id(WaveSize) - 1)); }
 u64 amdgcn_readfirstlane(u64 value) { return __ws_lane()->wave->seen[__builtin_ctzll(__ws_meet(Meeting, value))]; }
-u32 amdgcn_writelane_i32(u32 value, u32 lane, u32 old) { return own_lane() == (lane & (__ws_id(WaveSize) - 1)) ? value : old; }
+u32 amdgcn_writelane_i32(u32 value, u32 lane, u32 old) {
+    return own_lane() == (lane & (__ws_id(WaveSize) - 1)) ? value : old;
+}
 
 // Each lane sends. Where several send to one, the highest wins.
 u32 amdgcn_ds_permute(u32 address, u32 value) {
@@ -108,8 +112,12 @@ u32 amdgcn_mov_dpp8(u32 value, u32 selectors) {
     u32 source = (own_lane() & ~7) | (selectors >> 3 * (own_lane() & 7) & 7);
     return __ws_meet(Meeting, value) >> source & 1 ? seen(source) : 0;
 }
-u32 amdgcn_permlane16_i32(u32 old, u32 value, u32 low, u32 high, bool, bool zero) { return permute_in_row(old, value, low, high, zero, 0); }
-u32 amdgcn_permlanex16_i32(u32 old, u32 value, u32 low, u32 high, bool, bool zero) { return permute_in_row(old, value, low, high, zero, 16); }
+u32 amdgcn_permlane16_i32(u32 old, u32 value, u32 low, u32 high, bool, bool zero) {
+    return permute_in_row(old, value, low, high, zero, 0);
+}
+u32 amdgcn_permlanex16_i32(u32 old, u32 value, u32 low, u32 high, bool, bool zero) {
+    return permute_in_row(old, value, low, high, zero, 16);
+}
 
 void amdgcn_wave_barrier() { __ws_meet(Meeting, 0); }
 void amdgcn_s_barrier() { __ws_meet(Barrier, 0); }

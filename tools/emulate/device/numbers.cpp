@@ -58,13 +58,13 @@ template <class To, class Bits> To round_toward(long double exact, int toward) {
 
 extern "C" {
 
-#define DOT(count, bits)                                                                                              \
-    u32 amdgcn_sdot##count(u32 a, u32 b, int c, bool clamp) { return dot<bits>(a, true, b, true, c, clamp, true); }   \
+#define DOT(count, bits)                                                                                               \
+    u32 amdgcn_sdot##count(u32 a, u32 b, int c, bool clamp) { return dot<bits>(a, true, b, true, c, clamp, true); }    \
     u32 amdgcn_udot##count(u32 a, u32 b, u32 c, bool clamp) { return dot<bits>(a, false, b, false, c, clamp, false); } \
-    u32 __ockl_sdot##count(u32 a, u32 b, int c, bool clamp) { return amdgcn_sdot##count(a, b, c, clamp); }            \
-    u32 __ockl_udot##count(u32 a, u32 b, u32 c, bool clamp) { return amdgcn_udot##count(a, b, c, clamp); }            \
-    u32 amdgcn_sudot##count(bool a_signed, u32 a, bool b_signed, u32 b, int c, bool clamp) {                          \
-        return dot<bits>(a, a_signed, b, b_signed, c, clamp, true);                                                   \
+    u32 __ockl_sdot##count(u32 a, u32 b, int c, bool clamp) { return amdgcn_sdot##count(a, b, c, clamp); }             \
+    u32 __ockl_udot##count(u32 a, u32 b, u32 c, bool clamp) { return amdgcn_udot##count(a, b, c, clamp); }             \
+    u32 amdgcn_sudot##count(bool a_signed, u32 a, bool b_signed, u32 b, int c, bool clamp) {                           \
+        return dot<bits>(a, a_signed, b, b_signed, c, clamp, true);                                                    \
     }
 DOT(2, 16)
 DOT(4, 8)
@@ -94,25 +94,30 @@ u32 amdgcn_perm(u32 high, u32 low, u32 selectors) {
     u32 result = 0;
     for (int i = 0; i < 4; i++) {
         u32 pick = selectors >> 8 * i & 255;
-        u32 byte = pick < 8 ? bytes >> 8 * pick : pick < 12 ? -(bytes >> (16 * (pick - 8) + 15) & 1) : pick == 12 ? 0 : 255;
+        u32 byte = pick < 8     ? bytes >> 8 * pick
+                   : pick < 12  ? -(bytes >> (16 * (pick - 8) + 15) & 1)
+                   : pick == 12 ? 0
+                                : 255;
         result |= (byte & 255) << 8 * i;
     }
     return result;
 }
 
 using f32x2 = float __attribute__((ext_vector_type(2)));
-#define FLOAT8(name, mantissa)                                                                                  \
+#define FLOAT8(name, mantissa)                                                                                   \
     float amdgcn_cvt_f32_##name(u32 packed, u32 index) { return Float8<mantissa>::decode(packed >> 8 * index); } \
-    f32x2 amdgcn_cvt_pk_f32_##name(u32 packed, bool upper) {                                                    \
-        return {amdgcn_cvt_f32_##name(packed, 2 * upper), amdgcn_cvt_f32_##name(packed, 2 * upper + 1)};        \
-    }                                                                                                           \
-    u32 amdgcn_cvt_pk_##name##_f32(float low, float high, u32 old, bool upper) { return Float8<mantissa>::pack(low, high, old, upper); }
+    f32x2 amdgcn_cvt_pk_f32_##name(u32 packed, bool upper) {                                                     \
+        return {amdgcn_cvt_f32_##name(packed, 2 * upper), amdgcn_cvt_f32_##name(packed, 2 * upper + 1)};         \
+    }                                                                                                            \
+    u32 amdgcn_cvt_pk_##name##_f32(float low, float high, u32 old, bool upper) {                                 \
+        return Float8<mantissa>::pack(low, high, old, upper);                                                    \
+    }
 FLOAT8(fp8, 3)
 FLOAT8(bf8, 2)
 
-#define DIRECTED(to, from, To, Bits, From)                                                  \
-    To __ocml_cvtrtn_##to##_##from(From x) { return round_toward<To, Bits>(x, -1); }        \
-    To __ocml_cvtrtp_##to##_##from(From x) { return round_toward<To, Bits>(x, 1); }         \
+#define DIRECTED(to, from, To, Bits, From)                                           \
+    To __ocml_cvtrtn_##to##_##from(From x) { return round_toward<To, Bits>(x, -1); } \
+    To __ocml_cvtrtp_##to##_##from(From x) { return round_toward<To, Bits>(x, 1); }  \
     To __ocml_cvtrtz_##to##_##from(From x) { return round_toward<To, Bits>(x, 0); }
 DIRECTED(f16, f32, f16, uint16_t, float)
 DIRECTED(f32, f64, float, u32, double)

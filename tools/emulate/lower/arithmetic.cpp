@@ -33,7 +33,8 @@ static Value* replacement(IRBuilder<>& builder, Instruction& at) {
         case Instruction::Shl:
         case Instruction::LShr:
         case Instruction::AShr:
-            if (isPowerOf2_32(type->getScalarSizeInBits())) at.setOperand(1, builder.CreateAnd(at.getOperand(1), type->getScalarSizeInBits() - 1));
+            if (isPowerOf2_32(type->getScalarSizeInBits()))
+                at.setOperand(1, builder.CreateAnd(at.getOperand(1), type->getScalarSizeInBits() - 1));
             at.dropPoisonGeneratingFlags();
             return nullptr;
         case Instruction::UDiv:
@@ -43,8 +44,11 @@ static Value* replacement(IRBuilder<>& builder, Instruction& at) {
             // A GPU gives some value where the host would trap.
             Value* traps = builder.CreateIsNull(at.getOperand(1));
             if (at.getOpcode() == Instruction::SDiv || at.getOpcode() == Instruction::SRem) {
-                Value* lowest = builder.CreateICmpEQ(at.getOperand(0), ConstantInt::get(type, APInt::getSignedMinValue(type->getScalarSizeInBits())));
-                traps = builder.CreateOr(traps, builder.CreateAnd(lowest, builder.CreateICmpEQ(at.getOperand(1), Constant::getAllOnesValue(type))));
+                Value* lowest = builder.CreateICmpEQ(
+                    at.getOperand(0), ConstantInt::get(type, APInt::getSignedMinValue(type->getScalarSizeInBits())));
+                traps = builder.CreateOr(
+                    traps,
+                    builder.CreateAnd(lowest, builder.CreateICmpEQ(at.getOperand(1), Constant::getAllOnesValue(type))));
             }
             at.setOperand(1, builder.CreateSelect(traps, ConstantInt::get(type, 1), at.getOperand(1)));
             return nullptr;
@@ -68,8 +72,10 @@ void match_gpu_arithmetic(Lowering&, Function& function) {
         }
         if (isa<FPMathOperator>(at)) at->setHasAllowContract(false);
         // AMD GPUs take a misaligned vector, and the host's aligned moves do not.
-        if (auto* load = dyn_cast<LoadInst>(at); load && !load->isAtomic()) load->setAlignment(std::min(load->getAlign(), Align(4)));
-        if (auto* store = dyn_cast<StoreInst>(at); store && !store->isAtomic()) store->setAlignment(std::min(store->getAlign(), Align(4)));
+        if (auto* load = dyn_cast<LoadInst>(at); load && !load->isAtomic())
+            load->setAlignment(std::min(load->getAlign(), Align(4)));
+        if (auto* store = dyn_cast<StoreInst>(at); store && !store->isAtomic())
+            store->setAlignment(std::min(store->getAlign(), Align(4)));
         if (auto* bulk = dyn_cast<MemIntrinsic>(at)) bulk->setDestAlignment(Align(1));
         if (auto* copy = dyn_cast<MemTransferInst>(at)) copy->setSourceAlignment(Align(1));
         if (at->isAtomic()) setAtomicSyncScopeID(at, SyncScope::System);

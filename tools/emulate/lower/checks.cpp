@@ -10,20 +10,26 @@ static uint32_t access_of(Lowering& lowering, const MemoryUse& use) {
     uint32_t access = use.access | lowering.access_flags.lookup(&at);
     if (at.isAtomic() && !at.use_empty()) access |= ws::Acquires;
     if (is_volatile_or_atomic(at) && use.access & ws::Write && !isa<AtomicRMWInst>(at)) access |= ws::Releases;
-    if (auto* update = dyn_cast<AtomicRMWInst>(&at); update && update->getOperation() == AtomicRMWInst::Xchg) access |= ws::Releases;
-    // In rocPRIM's scan with a prefix, every wave reads the block's sum while the first, which alone uses it, replaces it.
-    if (!(access & ws::Write) && is_inlined_from(at, {"/rocprim/block/detail/block_scan_warp_scan.hpp"})) access |= ws::Discarded;
+    if (auto* update = dyn_cast<AtomicRMWInst>(&at); update && update->getOperation() == AtomicRMWInst::Xchg)
+        access |= ws::Releases;
+    // In rocPRIM's scan with a prefix, every wave reads the block's sum while the first, which alone uses it, replaces
+    // it.
+    if (!(access & ws::Write) && is_inlined_from(at, {"/rocprim/block/detail/block_scan_warp_scan.hpp"}))
+        access |= ws::Discarded;
     return access | (is_in_template_library(at) ? ws::Tolerant : 0);
 }
 
 // The size of the variable that a pointer is known to point into, or 0.
 static uint64_t extent_of(Lowering& lowering, Value* object) {
     const DataLayout& layout = lowering.module.getDataLayout();
-    if (auto* local = dyn_cast<AllocaInst>(object)) return local->getAllocationSize(layout).value_or(TypeSize::getZero());
-    if (auto* argument = dyn_cast<Argument>(object)) return argument->hasByRefAttr() ? uint64_t(layout.getTypeAllocSize(argument->getParamByRefType())) : 0;
+    if (auto* local = dyn_cast<AllocaInst>(object))
+        return local->getAllocationSize(layout).value_or(TypeSize::getZero());
+    if (auto* argument = dyn_cast<Argument>(object))
+        return argument->hasByRefAttr() ? uint64_t(layout.getTypeAllocSize(argument->getParamByRefType())) : 0;
     auto* variable = dyn_cast<GlobalVariable>(object);
     if (!variable) return 0;
-    return lowering.variables.count(variable) ? lowering.variables[variable] : uint64_t(layout.getTypeAllocSize(variable->getValueType()));
+    return lowering.variables.count(variable) ? lowering.variables[variable]
+                                              : uint64_t(layout.getTypeAllocSize(variable->getValueType()));
 }
 
 static void check(Lowering& lowering, const MemoryUse& use) {
@@ -37,14 +43,17 @@ static void check(Lowering& lowering, const MemoryUse& use) {
         size->getZExtValue() <= extent && offset.ule(extent - size->getZExtValue()))
         return;
     uint32_t access = access_of(lowering, use);
-    if (isa<StoreInst>(at) && size->getZExtValue() <= 8 && !at.getOperand(0)->getType()->isAggregateType() && !at.getOperand(0)->getType()->isPtrOrPtrVectorTy())
+    if (isa<StoreInst>(at) && size->getZExtValue() <= 8 && !at.getOperand(0)->getType()->isAggregateType() &&
+        !at.getOperand(0)->getType()->isPtrOrPtrVectorTy())
         value = builder.CreateFreeze(at.getOperand(0)), access |= ws::HasValue;
     std::string name = isa<GlobalVariable>(object) ? demangle(object->getName()) : "";
     Value *site = builder.getInt32(lowering.add_site(at, ws::Plain, name)), *how = builder.getInt32(access);
     if (extent) {
-        pointer = lowering.call(builder, "__ws_hook_check_object", {pointer, use.size, site, how, object, builder.getInt64(extent)});
+        pointer = lowering.call(builder, "__ws_hook_check_object",
+                                {pointer, use.size, site, how, object, builder.getInt64(extent)});
     } else if (calls(object, "__ws_shared")) {
-        pointer = lowering.call(builder, "__ws_check_slowly", {lowering.lane(builder), pointer, use.size, site, how, value});
+        pointer =
+            lowering.call(builder, "__ws_check_slowly", {lowering.lane(builder), pointer, use.size, site, how, value});
     } else {
         pointer = lowering.call(builder, "__ws_hook_check", {pointer, use.size, site, how, value});
     }
@@ -58,9 +67,11 @@ static void note_change(Lowering& lowering, const MemoryUse& use) {
     Value* changed = builder.getTrue();
     uint64_t bits = 8 * cast<ConstantInt>(use.size)->getZExtValue();
     if (isa<AtomicCmpXchgInst>(at)) {
-        changed = builder.CreateAnd(builder.CreateExtractValue(&at, 1), builder.CreateICmpNE(at.getOperand(1), at.getOperand(2)));
+        changed = builder.CreateAnd(builder.CreateExtractValue(&at, 1),
+                                    builder.CreateICmpNE(at.getOperand(1), at.getOperand(2)));
     } else if (auto* update = dyn_cast<AtomicRMWInst>(&at); update && update->getType()->isIntegerTy()) {
-        bool has_identity = is_contained({AtomicRMWInst::Add, AtomicRMWInst::Sub, AtomicRMWInst::Xor}, update->getOperation());
+        bool has_identity =
+            is_contained({AtomicRMWInst::Add, AtomicRMWInst::Sub, AtomicRMWInst::Xor}, update->getOperation());
         Value* after = builder.CreateAlignedLoad(at.getType(), use.pointer(), Align(1), true);
         changed = has_identity ? builder.CreateIsNotNull(update->getValOperand()) : builder.CreateICmpNE(&at, after);
     } else if (isa<StoreInst>(at) && bits <= 64 && !at.getOperand(0)->getType()->isAggregateType()) {
@@ -86,7 +97,8 @@ void add_checks(Lowering& lowering, Function& function) {
         IRBuilder<> builder(at);
         bool synchronises = is_volatile_or_atomic(*at);
         if (unsigned flops = lowering.options.counters ? flops_of(*at) : 0)
-            lowering.call(builder, "__ws_hook_count", {builder.getInt32(lowering.add_site(*at, ws::Plain)), builder.getInt32(flops)});
+            lowering.call(builder, "__ws_hook_count",
+                          {builder.getInt32(lowering.add_site(*at, ws::Plain)), builder.getInt32(flops)});
         if (lowering.options.checks) {
             if (isa<FenceInst>(at)) lowering.call(builder, "__ws_hook_fence", {});
             if (isa<GetElementPtrInst>(at) && !at->getMetadata(trusted)) at->dropPoisonGeneratingFlags();

@@ -18,7 +18,9 @@ Traits traits_of(Lowering& lowering, Function& kernel) {
     DenseSet<uint64_t> slots;
     bool has_calls = false;
     for (Instruction& at : instructions(kernel)) {
-        if (auto* local = dyn_cast<AllocaInst>(&at)) traits.stack_bytes += local->getAllocationSize(kernel.getDataLayout()).value_or(TypeSize::getFixed(1 << 16));
+        if (auto* local = dyn_cast<AllocaInst>(&at))
+            traits.stack_bytes +=
+                local->getAllocationSize(kernel.getDataLayout()).value_or(TypeSize::getFixed(1 << 16));
         auto* call = dyn_cast<CallInst>(&at);
         if (!call) continue;
         Function* callee = call->getCalledFunction();
@@ -33,8 +35,10 @@ Traits traits_of(Lowering& lowering, Function& kernel) {
     return traits;
 }
 
-// Replaces the library's questions with values that are fetched once, at `start`. An entry's loop supplies `x` and `thread`.
-void answer_questions(Lowering& lowering, Function& function, Instruction* start, Value* lane, Value* x, Value* thread) {
+// Replaces the library's questions with values that are fetched once, at `start`. An entry's loop supplies `x` and
+// `thread`.
+void answer_questions(Lowering& lowering, Function& function, Instruction* start, Value* lane, Value* x,
+                      Value* thread) {
     IRBuilder<> builder(start);
     builder.SetCurrentDebugLocation({});
     std::map<uint64_t, Value*> ids{{ws::ThreadX, x}, {ws::Thread, thread}}, slots;
@@ -45,7 +49,9 @@ void answer_questions(Lowering& lowering, Function& function, Instruction* start
             answer = id = id ? id : lowering.call(builder, "__ws_hook_id", {lane, at->getOperand(0)});
         } else if (calls(at, "__ws_shared")) {
             uint64_t slot = cast<ConstantInt>(at->getOperand(0))->getZExtValue();
-            if (!slots[slot]) slots[slot] = builder.CreatePtrAdd(lowering.call(builder, "__ws_hook_lds", {lane}), builder.getInt64(ws::slot_offset(slot)));
+            if (!slots[slot])
+                slots[slot] = builder.CreatePtrAdd(lowering.call(builder, "__ws_hook_lds", {lane}),
+                                                   builder.getInt64(ws::slot_offset(slot)));
             answer = slots[slot];
         }
         if (answer) at->replaceAllUsesWith(answer), at->eraseFromParent();
@@ -56,8 +62,10 @@ Function* make_entry(Lowering& lowering, Function& kernel, const Traits& traits)
     LLVMContext& context = kernel.getContext();
     IRBuilder<> builder(context);
     auto* type = FunctionType::get(builder.getVoidTy(), {builder.getPtrTy(), builder.getInt64Ty()}, false);
-    Function* entry = Function::Create(type, GlobalValue::ExternalLinkage, kernel.getName() + ".entry", lowering.module);
-    entry->addFnAttrs(AttrBuilder(context, kernel.getAttributes().getFnAttrs()).removeAttribute(Attribute::AlwaysInline));
+    Function* entry =
+        Function::Create(type, GlobalValue::ExternalLinkage, kernel.getName() + ".entry", lowering.module);
+    entry->addFnAttrs(
+        AttrBuilder(context, kernel.getAttributes().getFnAttrs()).removeAttribute(Attribute::AlwaysInline));
     auto block = [&] { return BasicBlock::Create(context, "", entry); };
     BasicBlock *head = block(), *body = block(), *end = block();
     Value* lane = entry->getArg(0);
@@ -66,7 +74,8 @@ Function* make_entry(Lowering& lowering, Function& kernel, const Traits& traits)
     SmallVector<Value*> arguments;
     for (Argument& parameter : kernel.args()) {
         Value* address = lowering.call(builder, "__ws_hook_argument", {lane, builder.getInt32(parameter.getArgNo())});
-        arguments.push_back(parameter.hasByRefAttr() ? address : builder.CreateAlignedLoad(parameter.getType(), address, Align(1)));
+        arguments.push_back(
+            parameter.hasByRefAttr() ? address : builder.CreateAlignedLoad(parameter.getType(), address, Align(1)));
     }
     Value* first_x = lowering.call(builder, "__ws_hook_id", {lane, builder.getInt32(ws::ThreadX)});
     Value* first_thread = lowering.call(builder, "__ws_hook_id", {lane, builder.getInt32(ws::Thread)});
@@ -105,9 +114,13 @@ std::string signature_of(Function& kernel) {
 struct Tables {
     Module& module;
     Constant* number(uint64_t value) { return ConstantInt::get(Type::getInt64Ty(module.getContext()), value); }
-    Constant* stored(Constant* value) { return new GlobalVariable(module, value->getType(), true, GlobalValue::PrivateLinkage, value); }
+    Constant* stored(Constant* value) {
+        return new GlobalVariable(module, value->getType(), true, GlobalValue::PrivateLinkage, value);
+    }
     Constant* text(StringRef value) { return stored(ConstantDataArray::getString(module.getContext(), value)); }
-    Constant* record(ArrayRef<Constant*> fields) { return stored(ConstantStruct::getAnon(module.getContext(), fields)); }
+    Constant* record(ArrayRef<Constant*> fields) {
+        return stored(ConstantStruct::getAnon(module.getContext(), fields));
+    }
 };
 
 }  // namespace
@@ -124,9 +137,11 @@ void add_entries(Lowering& lowering) {
     std::vector<Constant*> kernels, variables, shared, siblings;
     std::vector<Function*> others = lowering.device_functions();
     for (auto [kernel, own] : zip(lowering.kernels, traits))
-        append_range(kernels, ArrayRef<Constant*>{tables.text(kernel.function->getName()), tables.text(signature_of(*kernel.function)),
-                                                  make_entry(lowering, *kernel.function, own), tables.number(kernel.most_threads), tables.number(own.static_lds),
-                                                  tables.number(own.stack_bytes), tables.number(own.meets), tables.number(own.prints)});
+        append_range(kernels, ArrayRef<Constant*>{
+                                  tables.text(kernel.function->getName()), tables.text(signature_of(*kernel.function)),
+                                  make_entry(lowering, *kernel.function, own), tables.number(kernel.most_threads),
+                                  tables.number(own.static_lds), tables.number(own.stack_bytes),
+                                  tables.number(own.meets), tables.number(own.prints)});
     for (Function* function : others) {
         IRBuilder<> builder(module.getContext());
         builder.SetInsertPointPastAllocas(function);
@@ -135,18 +150,23 @@ void add_entries(Lowering& lowering) {
         answer_questions(lowering, *function, cast<Instruction>(builder.CreateFreeze(lane)), lane, nullptr, nullptr);
     }
     for (auto [variable, size] : lowering.variables)
-        append_range(variables, ArrayRef<Constant*>{tables.text(variable->getName()), variable, tables.number(size), tables.number(variable->isConstant())});
-    for (auto& [name, size] : lowering.shared) append_range(shared, ArrayRef<Constant*>{tables.text(name), null, tables.number(size), tables.number(0)});
+        append_range(variables, ArrayRef<Constant*>{tables.text(variable->getName()), variable, tables.number(size),
+                                                    tables.number(variable->isConstant())});
+    for (auto& [name, size] : lowering.shared)
+        append_range(shared, ArrayRef<Constant*>{tables.text(name), null, tables.number(size), tables.number(0)});
     std::vector<uint8_t> kinds;
     for (Site& site : lowering.sites) {
         kinds.push_back(site.kind);
         site.siblings.push_back(ws::finished);
-        siblings.push_back(site.kind == ws::Waiting ? tables.stored(ConstantDataArray::get(module.getContext(), site.siblings)) : null);
+        siblings.push_back(site.kind == ws::Waiting
+                               ? tables.stored(ConstantDataArray::get(module.getContext(), site.siblings))
+                               : null);
     }
     auto* description = cast<GlobalVariable>(tables.record(
-        {tables.number(lowering.kernels.size()), tables.record(kernels), tables.number(lowering.variables.size()), tables.record(variables),
-         tables.number(lowering.shared.size()), tables.record(shared), tables.number(kinds.size()),
-         tables.stored(ConstantDataArray::get(module.getContext(), kinds)), tables.record(siblings), tables.number(lowering.options.number)}));
+        {tables.number(lowering.kernels.size()), tables.record(kernels), tables.number(lowering.variables.size()),
+         tables.record(variables), tables.number(lowering.shared.size()), tables.record(shared),
+         tables.number(kinds.size()), tables.stored(ConstantDataArray::get(module.getContext(), kinds)),
+         tables.record(siblings), tables.number(lowering.options.number)}));
 
     for (GlobalValue& value : module.global_values())
         if (!value.isDeclaration() && !value.hasLocalLinkage()) value.setLinkage(GlobalValue::InternalLinkage);

@@ -24,7 +24,8 @@ static std::string unicode(const std::string& text) { return json::isUTF8(text) 
 
 static void write_sites(const lower::Lowering& lowering, raw_ostream& out) {
     json::Array sites;
-    for (const lower::Site& site : lowering.sites) sites.push_back(json::Array{unicode(site.file), site.line, unicode(site.detail)});
+    for (const lower::Site& site : lowering.sites)
+        sites.push_back(json::Array{unicode(site.file), site.line, unicode(site.detail)});
     out << json::Value(std::move(sites));
 }
 
@@ -32,13 +33,20 @@ int main(int count, char** words) {
     lower::Options options;
     std::vector<StringRef> paths;
     for (StringRef word : ArrayRef(words + 1, count - 1)) {
-        if (word.consume_front("--wave=")) word.getAsInteger(10, options.wave_size);
-        else if (word.consume_front("--number=")) word.getAsInteger(10, options.number);
-        else if (word.consume_front("--library-folder=")) options.library_folders.push_back(word.str());
-        else if (word == "--fnuz") options.fnuz = true;
-        else if (word == "--no-checks") options.checks = false;
-        else if (word == "--counters") options.counters = true;
-        else if (word != "-o") paths.push_back(word);
+        if (word.consume_front("--wave="))
+            word.getAsInteger(10, options.wave_size);
+        else if (word.consume_front("--number="))
+            word.getAsInteger(10, options.number);
+        else if (word.consume_front("--library-folder="))
+            options.library_folders.push_back(word.str());
+        else if (word == "--fnuz")
+            options.fnuz = true;
+        else if (word == "--no-checks")
+            options.checks = false;
+        else if (word == "--counters")
+            options.counters = true;
+        else if (word != "-o")
+            paths.push_back(word);
     }
     LLVMContext context;
     std::unique_ptr<Module> module = read_module(paths[1], context);
@@ -49,7 +57,8 @@ int main(int count, char** words) {
     lower::retarget(lowering, read_module(paths[0], context));
     // Functions that were not inlined come first, so that lanes inside a call go before those that are past it.
     std::vector<Function*> functions = lowering.device_functions();
-    std::stable_partition(functions.begin(), functions.end(), [](Function* function) { return function->hasLocalLinkage(); });
+    std::stable_partition(functions.begin(), functions.end(),
+                          [](Function* function) { return function->hasLocalLinkage(); });
     for (Function* function : functions) {
         lower::replace_inline_assembly(lowering, *function);
         lower::stop_at_unsupported_calls(lowering, *function);

@@ -2,7 +2,8 @@
 //
 // A lane runs alone from one meeting point to the next, and of the points at which lanes wait, the lowest-numbered goes
 // first. Points are numbered in topological order with each loop kept in one piece, and a loop ends in a point of its
-// own. So lanes reconverge after every branch, at every iteration, and after every loop, whatever the optimiser does later.
+// own. So lanes reconverge after every branch, at every iteration, and after every loop, whatever the optimiser does
+// later.
 #include <llvm/ADT/PostOrderIterator.h>
 
 #include "lower.h"
@@ -24,11 +25,13 @@ struct Placer {
     }
 
     void sort_blocks() {
-        for (BasicBlock* block : ReversePostOrderTraversal<Function*>(&function)) position[block] = order.size(), order.push_back(block);
+        for (BasicBlock* block : ReversePostOrderTraversal<Function*>(&function))
+            position[block] = order.size(), order.push_back(block);
         DenseMap<BasicBlock*, SmallVector<unsigned>> keys;
         for (BasicBlock* block : order) {
             SmallVector<unsigned> key{position[block]};
-            for (Loop* loop = loops.getLoopFor(block); loop; loop = loop->getParentLoop()) key.insert(key.begin(), position[loop->getHeader()]);
+            for (Loop* loop = loops.getLoopFor(block); loop; loop = loop->getParentLoop())
+                key.insert(key.begin(), position[loop->getHeader()]);
             keys[block] = key;
         }
         stable_sort(order, [&](BasicBlock* a, BasicBlock* b) { return keys[a] < keys[b]; });
@@ -58,9 +61,11 @@ struct Placer {
         for (const MemoryUse& use : memory_uses(at)) {
             if (is_private(use.pointer())) continue;
             IRBuilder<> builder(&at);
-            Value* size = builder.CreateBinaryIntrinsic(Intrinsic::umin, convert(builder, use.size, builder.getInt64Ty()), builder.getInt64(0x3fff));
+            Value* size = builder.CreateBinaryIntrinsic(
+                Intrinsic::umin, convert(builder, use.size, builder.getInt64Ty()), builder.getInt64(0x3fff));
             Value* address = builder.CreateAnd(convert(builder, use.pointer(), builder.getInt64Ty()), (1ull << 48) - 1);
-            Value* tag = builder.CreateOr(builder.CreateShl(size, 48), uint64_t(use.access & (ws::Read | ws::Write)) << 62);
+            Value* tag =
+                builder.CreateOr(builder.CreateShl(size, 48), uint64_t(use.access & (ws::Read | ws::Write)) << 62);
             meet_before(&at, ws::Counted, builder.CreateOr(address, tag));
         }
     }
@@ -76,7 +81,8 @@ struct Placer {
         getUnderlyingObjects(pointer, objects, nullptr, 0);
         uint64_t found = 0;
         for (const Value* object : objects)
-            if (calls(object, "__ws_shared")) found |= 1ull << cast<ConstantInt>(cast<CallInst>(object)->getArgOperand(0))->getZExtValue() % 64;
+            if (calls(object, "__ws_shared"))
+                found |= 1ull << cast<ConstantInt>(cast<CallInst>(object)->getArgOperand(0))->getZExtValue() % 64;
         return found;
     }
 
@@ -99,8 +105,10 @@ struct Placer {
                 if (is_meeting(at)) here = {};
                 if (is_barrier(at)) leaving = {};
                 Pending own;
-                for (const MemoryUse& use : memory_uses(at)) (use.access & ws::Write ? own.stores : own.loads) |= shared_variables(use.pointer());
-                if (place && ((own.loads & here.stores) || (own.stores & here.loads))) meet_before(&at, ws::Meeting), here = {};
+                for (const MemoryUse& use : memory_uses(at))
+                    (use.access & ws::Write ? own.stores : own.loads) |= shared_variables(use.pointer());
+                if (place && ((own.loads & here.stores) || (own.stores & here.loads)))
+                    meet_before(&at, ws::Meeting), here = {};
                 here.absorb(own), leaving.absorb(own);
             }
             bool grew = false;
@@ -125,7 +133,8 @@ struct Placer {
             if (is_volatile_or_atomic(*at)) {
                 reads = true;
                 pending.push_back(at->getOperand(0));
-            } else if ((isa<LoadInst>(at) && !at->getMetadata(trusted)) || at->isAtomic() || (isa<PHINode>(at) && counts(loop, at))) {
+            } else if ((isa<LoadInst>(at) && !at->getMetadata(trusted)) || at->isAtomic() ||
+                       (isa<PHINode>(at) && counts(loop, at))) {
                 return false;
             } else {
                 append_range(pending, at->operands());
@@ -144,7 +153,8 @@ struct Placer {
                 auto* next = cast<Instruction>(user);
                 bool now = changed || isa<BinaryOperator, GetElementPtrInst, IntrinsicInst>(next);
                 if (next == variable && now) return true;
-                if (loop.contains(next) && !is_volatile_or_atomic(*next) && visited.insert({next, now}).second) pending.push_back({next, now});
+                if (loop.contains(next) && !is_volatile_or_atomic(*next) && visited.insert({next, now}).second)
+                    pending.push_back({next, now});
             }
         }
         return false;
@@ -158,7 +168,8 @@ struct Placer {
             for (Instruction& at : *block) {
                 if (is_meeting(at) && (!last || position[block] > position[last])) last = block;
                 polls |= is_volatile_or_atomic(at) && !at.getType()->isVoidTy() && !at.use_empty();
-                is_placed |= loops.getLoopFor(block) == &loop && calls(&at, "__ws_meet") && cast<ConstantInt>(at.getOperand(0))->equalsInt(ws::Waiting);
+                is_placed |= loops.getLoopFor(block) == &loop && calls(&at, "__ws_meet") &&
+                             cast<ConstantInt>(at.getOperand(0))->equalsInt(ws::Waiting);
             }
         }
         if (!last || is_placed) return;
@@ -170,7 +181,8 @@ struct Placer {
                 meet_before(latch->getTerminator(), waits ? ws::Waiting : polls ? ws::Polling : ws::Meeting);
         for (BasicBlock* block : loop.blocks())
             for (Instruction& at : *block)
-                if (polls && is_volatile_or_atomic(at) && !isa<StoreInst>(at)) lowering.access_flags[&at] |= waits || at.isAtomic() ? ws::Atomic | ws::Acquires : 0;
+                if (polls && is_volatile_or_atomic(at) && !isa<StoreInst>(at))
+                    lowering.access_flags[&at] |= waits || at.isAtomic() ? ws::Atomic | ws::Acquires : 0;
     }
 
     // A thread that returns early may skip a barrier. One that skips it and goes on working has not reached it.
@@ -182,7 +194,8 @@ struct Placer {
                 if (position[block] > position[barrier] && !dominators.dominates(barrier, block)) found.insert(block);
             // The exits of its loop, which in the order come after it but hang off the loop's head.
             for (Loop* loop = loops.getLoopFor(barrier); loop; loop = loop->getParentLoop())
-                if (BranchInst* test = dyn_cast<BranchInst>(loop->getHeader()->getTerminator()); test && loop->isLoopExiting(loop->getHeader()))
+                if (BranchInst* test = dyn_cast<BranchInst>(loop->getHeader()->getTerminator());
+                    test && loop->isLoopExiting(loop->getHeader()))
                     for (BasicBlock* block : downstream(test->getSuccessor(loop->contains(test->getSuccessor(0)))))
                         if (!loop->contains(block)) found.insert(block);
         }
@@ -190,15 +203,20 @@ struct Placer {
     }
 
     void number_sites() {
-        DenseSet<BasicBlock*> bypassing = lowering.options.checks ? blocks_that_bypass_a_barrier() : DenseSet<BasicBlock*>();
+        DenseSet<BasicBlock*> bypassing =
+            lowering.options.checks ? blocks_that_bypass_a_barrier() : DenseSet<BasicBlock*>();
         std::vector<std::pair<CallInst*, unsigned>> numbered;
         for (BasicBlock* block : order) {
             for (Instruction& at : make_early_inc_range(*block)) {
                 IRBuilder<> builder(&at);
                 if (is_meeting(at)) {
-                    auto kind = calls(&at, "__ws_meet") ? ws::SiteKind(cast<ConstantInt>(at.getOperand(0))->getZExtValue()) : ws::Meeting;
+                    auto kind = calls(&at, "__ws_meet")
+                                    ? ws::SiteKind(cast<ConstantInt>(at.getOperand(0))->getZExtValue())
+                                    : ws::Meeting;
                     numbered.push_back({cast<CallInst>(&at), lowering.add_site(at, kind)});
-                } else if (bypassing.contains(block) && any_of(memory_uses(at), [](auto& use) { return use.access & ws::Write && !is_private(use.pointer()); })) {
+                } else if (bypassing.contains(block) && any_of(memory_uses(at), [](auto& use) {
+                               return use.access & ws::Write && !is_private(use.pointer());
+                           })) {
                     lowering.call(builder, "__ws_hook_bypass", {builder.getInt32(lowering.sites.size())});
                 }
             }
@@ -208,7 +226,8 @@ struct Placer {
             if (lowering.sites[site].kind == ws::Waiting && loop) {
                 DenseSet<BasicBlock*> after = downstream(loop->getHeader());
                 for (auto [other, other_site] : numbered)
-                    if (other_site > site && !after.contains(other->getParent())) lowering.sites[site].siblings.push_back(other_site);
+                    if (other_site > site && !after.contains(other->getParent()))
+                        lowering.sites[site].siblings.push_back(other_site);
             }
         }
         for (auto [call, site] : numbered) {
@@ -217,7 +236,9 @@ struct Placer {
             if (calls(call, "__ws_meet")) {
                 call->replaceAllUsesWith(lowering.call(builder, "__ws_hook_meet", {number, call->getArgOperand(1)}));
             } else {
-                Value* both = lowering.call(builder, "__ws_hook_shuffle", {number, call->getArgOperand(0), call->getArgOperand(1), builder.getInt32(0)});
+                Value* both =
+                    lowering.call(builder, "__ws_hook_shuffle",
+                                  {number, call->getArgOperand(0), call->getArgOperand(1), builder.getInt32(0)});
                 call->replaceAllUsesWith(builder.CreateTrunc(both, call->getType()));
             }
             call->eraseFromParent();
@@ -231,7 +252,9 @@ void drop_fences_of_barriers(Function& function) {
     SmallVector<Instruction*> dropped;
     for (Instruction& at : instructions(function))
         if (auto* fence = dyn_cast<FenceInst>(&at))
-            if (fence->getSyncScopeID() == wavefront || is_barrier(*at.getNextNode()) || (at.getPrevNode() && is_barrier(*at.getPrevNode()))) dropped.push_back(fence);
+            if (fence->getSyncScopeID() == wavefront || is_barrier(*at.getNextNode()) ||
+                (at.getPrevNode() && is_barrier(*at.getPrevNode())))
+                dropped.push_back(fence);
     for (Instruction* fence : dropped) fence->eraseFromParent();
 }
 

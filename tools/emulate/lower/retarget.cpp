@@ -15,7 +15,10 @@ static void find_kernels(Lowering& lowering) {
         if (function.getCallingConv() != CallingConv::SPIR_KERNEL || function.isDeclaration()) continue;
         function.setCallingConv(CallingConv::C);
         uint64_t most = 1024;
-        function.getFnAttribute("amdgpu-flat-work-group-size").getValueAsString().split(',').second.getAsInteger(10, most);
+        function.getFnAttribute("amdgpu-flat-work-group-size")
+            .getValueAsString()
+            .split(',')
+            .second.getAsInteger(10, most);
         if (!selected || selected->getInitializer() == &function) lowering.kernels.push_back({&function, most});
     }
     for (StringRef name : {"llvm.compiler.used", "llvm.used", "__clang_gpu_used_external", "__ws_selected"})
@@ -44,13 +47,14 @@ static void place_variables(Lowering& lowering) {
             }
             variable.replaceAllUsesWith(PoisonValue::get(variable.getType()));
             variable.eraseFromParent();
-        } else if (!variable.isDeclaration() && !variable.hasPrivateLinkage() && !variable.getName().starts_with("__hip_cuid") &&
-                   !lowering.variables.count(&variable)) {
+        } else if (!variable.isDeclaration() && !variable.hasPrivateLinkage() &&
+                   !variable.getName().starts_with("__hip_cuid") && !lowering.variables.count(&variable)) {
             // Padded, so that an overrun through a pointer does not land in a neighbour.
             bool is_constant = variable.isConstant() && !variable.isExternallyInitialized();
             Constant* padding = ConstantAggregateZero::get(ArrayType::get(builder.getInt8Ty(), 256));
             Constant* value = ConstantStruct::getAnon({variable.getInitializer(), padding});
-            auto* padded = new GlobalVariable(module, value->getType(), is_constant, GlobalValue::ExternalLinkage, value, "", &variable);
+            auto* padded = new GlobalVariable(module, value->getType(), is_constant, GlobalValue::ExternalLinkage,
+                                              value, "", &variable);
             padded->takeName(&variable);
             padded->setAlignment(Align(256));
             variable.replaceAllUsesWith(padded);
@@ -94,7 +98,9 @@ static void link_library(Lowering& lowering, std::unique_ptr<Module> library) {
     for (Function& function : module) {
         std::string name = function.getName().str();
         if (name == "__assert_fail") function.deleteBody();
-        if (!function.isDeclaration() || (function.isIntrinsic() && !function.isTargetIntrinsic()) || name == "__ws_shared") continue;
+        if (!function.isDeclaration() || (function.isIntrinsic() && !function.isTargetIntrinsic()) ||
+            name == "__ws_shared")
+            continue;
         if (!function.isIntrinsic()) function.setName("device." + name);
         wanted.push_back({&function, name});
     }
@@ -106,7 +112,8 @@ static void link_library(Lowering& lowering, std::unique_ptr<Module> library) {
         Function* defined = declared->isIntrinsic() ? library_function_for(module, name) : module.getFunction(name);
         if (defined && !defined->isDeclaration()) redirect(lowering, *declared, *defined);
     }
-    if (Function* counter = module.getFunction("llvm.readcyclecounter")) redirect(lowering, *counter, *module.getFunction("amdgcn_s_memtime"));
+    if (Function* counter = module.getFunction("llvm.readcyclecounter"))
+        redirect(lowering, *counter, *module.getFunction("amdgcn_s_memtime"));
 }
 
 static void prepare_for_inlining(Lowering& lowering) {
@@ -126,14 +133,17 @@ static void prepare_for_inlining(Lowering& lowering) {
             for (StringRef name : {"target-cpu", "target-features"}) function.addFnAttr(model->getFnAttribute(name));
             function.setDoesNotThrow();
             for (Instruction& instruction : instructions(function))
-                if (auto* call = dyn_cast<CallBase>(&instruction)) call->setAttributes(call->getAttributes().removeFnAttributes(module.getContext()));
+                if (auto* call = dyn_cast<CallBase>(&instruction))
+                    call->setAttributes(call->getAttributes().removeFnAttributes(module.getContext()));
         }
         function.setConvergent();
         if (function.isDeclaration()) continue;
         function.setComdat(nullptr);
-        function.setLinkage(is_hook || kernels.contains(&function) ? GlobalValue::ExternalLinkage : GlobalValue::InternalLinkage);
+        function.setLinkage(is_hook || kernels.contains(&function) ? GlobalValue::ExternalLinkage
+                                                                   : GlobalValue::InternalLinkage);
         function.setVisibility(GlobalValue::DefaultVisibility);
-        if (!function.hasFnAttribute(Attribute::NoInline) && !recursive.contains(&function)) function.addFnAttr(Attribute::AlwaysInline);
+        if (!function.hasFnAttribute(Attribute::NoInline) && !recursive.contains(&function))
+            function.addFnAttr(Attribute::AlwaysInline);
     }
     cast<Function>(module.getFunction("__ws_shared"))->setDoesNotAccessMemory();
     for (User* user : make_early_inc_range(module.getFunction("__ws_id")->users())) {
@@ -157,7 +167,8 @@ void retarget(Lowering& lowering, std::unique_ptr<Module> library) {
     // Nothing here may add, move or fold a memory access: that would invent faults or hide them.
     run_passes(lowering.module,
                "globaldce,cgscc(inline<only-mandatory>,function(sroa<preserve-cfg>,instsimplify,"
-               "simplifycfg<no-speculate-blocks;no-simplify-cond-branch;bonus-inst-threshold=0>)),globaldce,function(loop-simplify)");
+               "simplifycfg<no-speculate-blocks;no-simplify-cond-branch;bonus-inst-threshold=0>)),globaldce,function("
+               "loop-simplify)");
 }
 
 }  // namespace lower

@@ -29,13 +29,16 @@ bool is_inlined_from(const Instruction& at, std::initializer_list<StringRef> pat
     return false;
 }
 
-bool is_in_template_library(const Instruction& at) { return is_inlined_from(at, {"/include/rocprim/", "/include/hipcub/", "/include/thrust/"}); }
+bool is_in_template_library(const Instruction& at) {
+    return is_inlined_from(at, {"/include/rocprim/", "/include/hipcub/", "/include/thrust/"});
+}
 
 CallInst* Lowering::call(IRBuilder<>& builder, StringRef name, ArrayRef<Value*> arguments) {
     Function* callee = module.getFunction(name);
     if (!callee) report_fatal_error("The device library lacks " + name);
     SmallVector<Value*> converted;
-    for (auto [index, argument] : enumerate(arguments)) converted.push_back(convert(builder, argument, callee->getArg(index)->getType()));
+    for (auto [index, argument] : enumerate(arguments))
+        converted.push_back(convert(builder, argument, callee->getArg(index)->getType()));
     CallInst* made = builder.CreateCall(callee, converted);
     made->setAttributes(callee->getAttributes().removeFnAttributes(module.getContext()));
     return made;
@@ -51,7 +54,9 @@ std::vector<Function*> Lowering::device_functions() const {
 // By bits: the host's calling convention passes small vectors as integers, and the library has one form for all widths.
 Value* convert(IRBuilder<>& builder, Value* value, Type* to) {
     if (value->getType() == to) return value;
-    auto integer = [&](Type* type) { return builder.getIntNTy(type->isPointerTy() ? 64 : type->getPrimitiveSizeInBits()); };
+    auto integer = [&](Type* type) {
+        return builder.getIntNTy(type->isPointerTy() ? 64 : type->getPrimitiveSizeInBits());
+    };
     Value* bits = builder.CreateBitOrPointerCast(value, integer(value->getType()));
     return builder.CreateBitOrPointerCast(builder.CreateZExtOrTrunc(bits, integer(to)), to);
 }
@@ -64,8 +69,10 @@ SmallVector<MemoryUse, 2> memory_uses(Instruction& at) {
     uint32_t atomic = at.isAtomic() ? ws::Atomic : 0;
     if (isa<LoadInst>(at)) return {{&at, 0, size(&at), ws::Read | atomic}};
     if (isa<StoreInst>(at)) return {{&at, 1, size(at.getOperand(0)), ws::Write | atomic}};
-    if (isa<AtomicRMWInst, AtomicCmpXchgInst>(at)) return {{&at, 0, size(at.getOperand(1)), ws::Read | ws::Write | atomic}};
-    if (auto* copy = dyn_cast<MemTransferInst>(&at)) return {{&at, 1, copy->getLength(), ws::Read}, {&at, 0, copy->getLength(), ws::Write}};
+    if (isa<AtomicRMWInst, AtomicCmpXchgInst>(at))
+        return {{&at, 0, size(at.getOperand(1)), ws::Read | ws::Write | atomic}};
+    if (auto* copy = dyn_cast<MemTransferInst>(&at))
+        return {{&at, 1, copy->getLength(), ws::Read}, {&at, 0, copy->getLength(), ws::Write}};
     if (auto* fill = dyn_cast<MemSetInst>(&at)) return {{&at, 0, fill->getLength(), ws::Write}};
     return {};
 }

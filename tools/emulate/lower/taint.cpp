@@ -11,8 +11,9 @@ struct Tracker {
     Lowering& lowering;
     Function& function;
     DominatorTree dominators{function};
-    DenseSet<Value*> reached = DenseSet<Value*>();     // Values and local arrays that a shuffle's result can flow into.
-    DenseMap<Value*, Value*> taint{0};  // For a value, its taint. For a local array, an array of them, one for each word.
+    DenseSet<Value*> reached = DenseSet<Value*>();  // Values and local arrays that a shuffle's result can flow into.
+    DenseMap<Value*, Value*> taint{
+        0};  // For a value, its taint. For a local array, an array of them, one for each word.
 
     static AllocaInst* local_array(Value* pointer) {
         auto* array = dyn_cast<AllocaInst>(getUnderlyingObject(pointer, 0));
@@ -22,17 +23,23 @@ struct Tracker {
     // The branch that chooses among a block's phis.
     Value* deciding_condition(BasicBlock* block) {
         DomTreeNode* node = dominators.getNode(block);
-        auto* branch = node && node->getIDom() ? dyn_cast<BranchInst>(node->getIDom()->getBlock()->getTerminator()) : nullptr;
+        auto* branch =
+            node && node->getIDom() ? dyn_cast<BranchInst>(node->getIDom()->getBlock()->getTerminator()) : nullptr;
         return branch && branch->isConditional() ? branch->getCondition() : nullptr;
     }
 
     bool spread(Instruction& at) {
         auto has = [&](Value* value) { return reached.contains(value); };
-        if (auto* store = dyn_cast<StoreInst>(&at)) return has(store->getValueOperand()) && local_array(at.getOperand(1)) && reached.insert(local_array(at.getOperand(1))).second;
-        if (isa<MemTransferInst>(at)) return has(local_array(at.getOperand(1))) && local_array(at.getOperand(0)) && reached.insert(local_array(at.getOperand(0))).second;
+        if (auto* store = dyn_cast<StoreInst>(&at))
+            return has(store->getValueOperand()) && local_array(at.getOperand(1)) &&
+                   reached.insert(local_array(at.getOperand(1))).second;
+        if (isa<MemTransferInst>(at))
+            return has(local_array(at.getOperand(1))) && local_array(at.getOperand(0)) &&
+                   reached.insert(local_array(at.getOperand(0))).second;
         bool flows = calls(&at, "__ws_hook_shuffle") || (isa<LoadInst>(at) && has(local_array(at.getOperand(0)))) ||
                      (isa<PHINode>(at) && has(deciding_condition(at.getParent())));
-        flows |= !at.getType()->isVoidTy() && !calls(&at, "__ws_hook_meet") && any_of(at.operands(), [&](Value* operand) { return has(operand) && !isa<AllocaInst>(operand); });
+        flows |= !at.getType()->isVoidTy() && !calls(&at, "__ws_hook_meet") &&
+                 any_of(at.operands(), [&](Value* operand) { return has(operand) && !isa<AllocaInst>(operand); });
         return flows && reached.insert(&at).second;
     }
 
@@ -55,7 +62,8 @@ struct Tracker {
         SmallVector<Value*> found;
         for (uint64_t word = 0; word * 4 < cast<ConstantInt>(size)->getZExtValue() && word < 64; word++) {
             Value* last = builder.getInt64(shadow->getAllocatedType()->getArrayNumElements() - 1);
-            Value* index = builder.CreateBinaryIntrinsic(Intrinsic::umin, builder.CreateAdd(first, builder.getInt64(word)), last);
+            Value* index =
+                builder.CreateBinaryIntrinsic(Intrinsic::umin, builder.CreateAdd(first, builder.getInt64(word)), last);
             found.push_back(builder.CreateGEP(builder.getInt32Ty(), shadow, index));
         }
         return found;
@@ -73,19 +81,23 @@ struct Tracker {
         for (const MemoryUse& use : memory_uses(at)) {
             SmallVector<Value*> places = words(builder, use.pointer(), use.size);
             if (!(use.access & ws::Write)) {
-                for (Value* place : places) read = either(builder, read, each.emplace_back(own(builder.CreateLoad(builder.getInt32Ty(), place))));
+                for (Value* place : places)
+                    read =
+                        either(builder, read, each.emplace_back(own(builder.CreateLoad(builder.getInt32Ty(), place))));
                 continue;
             }
             Value* written = read;
             for (Value* operand : at.operands()) written = either(builder, written, of(builder, operand));
-            for (auto [index, place] : enumerate(places)) own(builder.CreateStore(index < each.size() ? each[index] : written, place));
+            for (auto [index, place] : enumerate(places))
+                own(builder.CreateStore(index < each.size() ? each[index] : written, place));
             if (!local_array(use.pointer()) && !is_in_template_library(at)) report(builder, at, written);
         }
         return read;
     }
 
     void report(IRBuilder<>& builder, Instruction& at, Value* used) {
-        if (!isa<Constant>(used)) lowering.call(builder, "__ws_hook_use", {used, builder.getInt32(lowering.add_site(at, ws::Plain))});
+        if (!isa<Constant>(used))
+            lowering.call(builder, "__ws_hook_use", {used, builder.getInt32(lowering.add_site(at, ws::Plain))});
     }
 
     void follow(Instruction& at) {
@@ -96,17 +108,22 @@ struct Tracker {
             at.setOperand(3, of(builder, at.getOperand(1)));
             builder.SetInsertPoint(at.getNextNode());
             result = builder.CreateTrunc(builder.CreateLShr(&at, 32), builder.getInt32Ty());
-        } else if (auto* choice = dyn_cast<SelectInst>(&at); choice && !choice->getCondition()->getType()->isVectorTy()) {
-            result = builder.CreateSelect(choice->getCondition(), of(builder, choice->getTrueValue()), of(builder, choice->getFalseValue()));
+        } else if (auto* choice = dyn_cast<SelectInst>(&at);
+                   choice && !choice->getCondition()->getType()->isVectorTy()) {
+            result = builder.CreateSelect(choice->getCondition(), of(builder, choice->getTrueValue()),
+                                          of(builder, choice->getFalseValue()));
             result = either(builder, result, of(builder, choice->getCondition()));
         } else {
-            bool zero_absorbs = !at.getType()->isVectorTy() && is_contained({Instruction::And, Instruction::Mul, Instruction::FMul}, at.getOpcode());
+            bool zero_absorbs = !at.getType()->isVectorTy() &&
+                                is_contained({Instruction::And, Instruction::Mul, Instruction::FMul}, at.getOpcode());
             for (Use& operand : at.operands()) {
                 Value* part = of(builder, operand);
                 if (zero_absorbs && !isa<Constant>(part)) {
                     Value* other = at.getOperand(1 - operand.getOperandNo());
-                    Value* is_zero = builder.CreateIsNull(builder.CreateFreeze(convert(builder, other, builder.getInt64Ty())));
-                    part = builder.CreateSelect(builder.CreateAnd(is_zero, builder.CreateIsNull(of(builder, other))), builder.getInt32(0), part);
+                    Value* is_zero =
+                        builder.CreateIsNull(builder.CreateFreeze(convert(builder, other, builder.getInt64Ty())));
+                    part = builder.CreateSelect(builder.CreateAnd(is_zero, builder.CreateIsNull(of(builder, other))),
+                                                builder.getInt32(0), part);
                 }
                 result = either(builder, result, part);
             }
@@ -143,7 +160,10 @@ struct Tracker {
             for (auto [value, block] : zip(phi->incoming_values(), phi->blocks())) {
                 builder.SetInsertPoint(block->getTerminator());
                 int known = shadow->getBasicBlockIndex(block);
-                shadow->addIncoming(known >= 0 ? shadow->getIncomingValue(known) : either(builder, of(builder, value), of(builder, deciding_condition(phi->getParent()))), block);
+                shadow->addIncoming(
+                    known >= 0 ? shadow->getIncomingValue(known)
+                               : either(builder, of(builder, value), of(builder, deciding_condition(phi->getParent()))),
+                    block);
             }
         }
     }

@@ -21,22 +21,29 @@ static Value* translate(IRBuilder<>& builder, CallInst& call, StringRef text) {
     Regex memory("^(flat|global|ds)_(load|read|store|write)_([a-z0-9_]+) \\$0, \\$1[^$;]*(\\(\\$2\\))?$");
     if (memory.match(text, &parts) && call.arg_size() && call.getArgOperand(0)->getType()->isPointerTy()) {
         StringRef width = parts[3];
-        unsigned bits = width.ends_with("byte") ? 8 : width.ends_with("short") ? 16 : width == "dword" ? 32 : width == "dwordx2" ? 64
-                        : width == "dwordx4" || width == "b128" ? 128 : 0;
+        unsigned bits = width.ends_with("byte")                 ? 8
+                        : width.ends_with("short")              ? 16
+                        : width == "dword"                      ? 32
+                        : width == "dwordx2"                    ? 64
+                        : width == "dwordx4" || width == "b128" ? 128
+                                                                : 0;
         if (!bits) return nullptr;
         Type* type = builder.getIntNTy(bits);
         if (parts[2] == "store" || parts[2] == "write") {
-            StoreInst* store = builder.CreateAlignedStore(convert(builder, call.getArgOperand(1), type), call.getArgOperand(0), Align(bits / 8));
+            StoreInst* store = builder.CreateAlignedStore(convert(builder, call.getArgOperand(1), type),
+                                                          call.getArgOperand(0), Align(bits / 8));
             store->setAtomic(AtomicOrdering::Monotonic);
             return store;
         }
         LoadInst* load = builder.CreateAlignedLoad(type, call.getArgOperand(0), Align(bits / 8));
         load->setAtomic(AtomicOrdering::Monotonic);
-        return convert(builder, width.starts_with("s") ? builder.CreateSExt(load, builder.getInt32Ty()) : load, call.getType());
+        return convert(builder, width.starts_with("s") ? builder.CreateSExt(load, builder.getInt32Ty()) : load,
+                       call.getType());
     }
     if (text == "v_mad_u64_u32 $0, $1, $2, $3, $4") {
         auto wide = [&](unsigned index) { return convert(builder, call.getArgOperand(index), builder.getInt64Ty()); };
-        return builder.CreateInsertValue(Constant::getNullValue(call.getType()), builder.CreateAdd(builder.CreateMul(wide(0), wide(1)), wide(2)), 0);
+        return builder.CreateInsertValue(Constant::getNullValue(call.getType()),
+                                         builder.CreateAdd(builder.CreateMul(wide(0), wide(1)), wide(2)), 0);
     }
     if (!Regex("^((s_waitcnt|s_wait_[a-z_]+|s_nop)[^;\n]*\n?|;[^\n]*)?$").match(text)) return nullptr;
     if (call.getType()->isVoidTy()) return &call;

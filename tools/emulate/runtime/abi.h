@@ -9,37 +9,56 @@ using u8 = uint8_t;
 using u32 = uint32_t;
 using u64 = uint64_t;
 
-// A site is an instruction that the runtime hears of. Meeting points are numbered in the order in which a wave runs them.
+// A site is an instruction that the runtime hears of. Meeting points are numbered in the order in which a wave runs
+// them.
 enum SiteKind : u8 {
     Plain,
-    Meeting,     // Lanes wait here for the rest of their wave.
+    Meeting,  // Lanes wait here for the rest of their wave.
     Ballot,
     Barrier,
     BarrierAdd,
     BarrierAnd,
     BarrierOr,
-    Polling,     // The end of a loop that reads volatile or atomic memory, so other waves must get a turn.
-    Waiting,     // The same, where nothing but such a read can end the loop.
-    Counted,     // A memory access whose addresses are to be counted.
+    Polling,  // The end of a loop that reads volatile or atomic memory, so other waves must get a turn.
+    Waiting,  // The same, where nothing but such a read can end the loop.
+    Counted,  // A memory access whose addresses are to be counted.
 };
 
 enum Access : u32 {
     Read = 1,
     Write = 2,
-    Atomic = 4,     // Cannot race with other atomics.
+    Atomic = 4,  // Cannot race with other atomics.
     Acquires = 8,
     Releases = 16,
-    HasValue = 32,  // The value to be stored is known.
-    Tolerant = 64,  // Library code, which reads unwritten LDS on purpose.
+    HasValue = 32,    // The value to be stored is known.
+    Tolerant = 64,    // Library code, which reads unwritten LDS on purpose.
     Discarded = 128,  // A read that may race, because the lanes for which it could do so drop the value.
 };
 
 // What `__ws_id` can be asked.
-enum Id : u32 { ThreadX, ThreadY, ThreadZ, Thread, BlockX, BlockY, BlockZ, SizeX, SizeY, SizeZ, GridX, GridY, GridZ, WaveSize, Fnuz };
+enum Id : u32 {
+    ThreadX,
+    ThreadY,
+    ThreadZ,
+    Thread,
+    BlockX,
+    BlockY,
+    BlockZ,
+    SizeX,
+    SizeY,
+    SizeZ,
+    GridX,
+    GridY,
+    GridZ,
+    WaveSize,
+    Fnuz
+};
 
 // Allocations lie far apart in one reserved range, so that an address names its allocation with one lookup.
 constexpr u64 arena = 1ull << 44, arena_size = 1ull << 44, granule_shift = 20;
-struct Range { u64 begin, end; };
+struct Range {
+    u64 begin, end;
+};
 constexpr u64 granules = arena_size >> granule_shift, range_table = arena - granules * sizeof(Range);
 
 // So does each __shared__ variable, in a slot of its block's range. Slot 0 is the dynamic one.
@@ -80,12 +99,20 @@ struct Kernel {
     void (*entry)(Lane* lane, u64 threads);
     u64 most_threads, static_lds, stack_bytes, meets, prints;
 };
-struct Variable { const char* name; char* address; u64 size, is_constant; };
+struct Variable {
+    const char* name;
+    char* address;
+    u64 size, is_constant;
+};
 struct Module {
-    u64 kernel_count; const Kernel* kernels;
-    u64 variable_count; const Variable* variables;
-    u64 shared_count; const Variable* shared;
-    u64 site_count; const u8* site_kinds;
+    u64 kernel_count;
+    const Kernel* kernels;
+    u64 variable_count;
+    const Variable* variables;
+    u64 shared_count;
+    const Variable* shared;
+    u64 site_count;
+    const u8* site_kinds;
     const u32* const* siblings;  // For a Waiting site: the sites on other branches, ended by ~0u.
     u64 number;
 };

@@ -37,7 +37,8 @@ hipStream_t real_stream(hipStream_t stream);
 hipGraphNode* add_node(ihipGraph* graph, Work work);
 
 // Each validates its arguments and, on success, fills `work`.
-hipError_t prepare_launch(Work& work, const void* stub, dim3 grid, dim3 block, void** arguments, size_t lds_bytes, bool cooperative);
+hipError_t prepare_launch(Work& work, const void* stub, dim3 grid, dim3 block, void** arguments, size_t lds_bytes,
+                          bool cooperative);
 hipError_t prepare_copy(Work& work, void* to, const void* from, size_t bytes, hipMemcpyKind kind);
 hipError_t prepare_copy(Work& work, const hipMemcpy3DParms& copy);
 hipError_t prepare_fill(Work& work, const hipMemsetParams& fill);

@@ -10,7 +10,9 @@
 
 namespace ws {
 
-extern "C" { __thread Lane* __ws_current; }
+extern "C" {
+__thread Lane* __ws_current;
+}
 
 namespace {
 
@@ -31,7 +33,9 @@ u64 lowest_group(const Wave& wave, u64 lanes, u32 from, u32& site) {
     using Sites = u32 __attribute__((ext_vector_type(64), aligned(4)));
     using Mask = bool __attribute__((ext_vector_type(64)));
     Sites sites = *(const Sites*)wave.site;
-    auto equal_to = [&](u32 value) { return __builtin_bit_cast(u64, __builtin_convertvector(sites == value, Mask)) & lanes; };
+    auto equal_to = [&](u32 value) {
+        return __builtin_bit_cast(u64, __builtin_convertvector(sites == value, Mask)) & lanes;
+    };
     site = wave.site[__builtin_ctzll(lanes)];
     if (site >= from && equal_to(site) == lanes) return lanes;
     site = finished;
@@ -75,10 +79,18 @@ void Block::start_launch(const Launch& launch, Counters* counters, u32* barrier)
     waves_.resize(order_.size());
     for (u32 thread = 0; thread < threads; thread++) {
         u32 row = thread / launch.block[0];
-        lanes_[thread] = {stacks_ + (thread + 1) * stack_size_ - 8, (void*)run_fibre, nullptr, nullptr, nullptr, &waves_[thread / wave_size], this,
-                          {thread % launch.block[0], row % launch.block[1], row / launch.block[1], thread}, thread % wave_size};
+        lanes_[thread] = {stacks_ + (thread + 1) * stack_size_ - 8,
+                          (void*)run_fibre,
+                          nullptr,
+                          nullptr,
+                          nullptr,
+                          &waves_[thread / wave_size],
+                          this,
+                          {thread % launch.block[0], row % launch.block[1], row / launch.block[1], thread},
+                          thread % wave_size};
     }
-    for (u32 wave = 0; wave < waves_.size(); wave++) waves_[wave].lanes = &lanes_[wave * wave_size], waves_[wave].linked = 0;
+    for (u32 wave = 0; wave < waves_.size(); wave++)
+        waves_[wave].lanes = &lanes_[wave * wave_size], waves_[wave].linked = 0;
 }
 
 void Block::start(u64 index) {
@@ -101,7 +113,8 @@ void Block::run_as_loop() {
         u32 thread = settings().seed ? order_[piece] * span : 0, end = std::min(threads, thread + span);
         while (thread < end) {
             u32 row = thread / width, x = thread % width, count = std::min(width - x, end - thread);
-            lane.id[ThreadX] = x, lane.id[ThreadY] = row % id[SizeY], lane.id[ThreadZ] = row / id[SizeY], lane.id[Thread] = thread;
+            lane.id[ThreadX] = x, lane.id[ThreadY] = row % id[SizeY], lane.id[ThreadZ] = row / id[SizeY],
+            lane.id[Thread] = thread;
             launch_->kernel->entry(&lane, count);
             thread += count;
         }
@@ -146,7 +159,8 @@ bool Block::run_wave(WaveState& wave, bool let_starved_lanes_run) {
         progressed |= kind == Polling || from;
         wave.answer = active;
         if (kind == Ballot) {
-            for (u64 left = active; left; left &= left - 1) wave.answer ^= wave.offered[__builtin_ctzll(left)] ? 0 : left & -left;
+            for (u64 left = active; left; left &= left - 1)
+                wave.answer ^= wave.offered[__builtin_ctzll(left)] ? 0 : left & -left;
         } else if (kind == Counted) {
             counters_->count(site, wave, active, lds, lds_size);
         } else {
@@ -185,7 +199,8 @@ void Block::pass_barrier() {
             u64 left = wave.parked;
             while (wave.site[__builtin_ctzll(left)] == site) left &= left - 1;
             device_fault("barrier_divergence", wave.lanes[__builtin_ctzll(left)], site,
-                         "Not every thread reaches this barrier: this one waits at another.", wave.site[__builtin_ctzll(left)]);
+                         "Not every thread reaches this barrier: this one waits at another.",
+                         wave.site[__builtin_ctzll(left)]);
         }
         for (u64 left = kind == Barrier ? 0 : wave.parked; left; left &= left - 1) {
             u32 value = wave.offered[__builtin_ctzll(left)];
@@ -194,7 +209,8 @@ void Block::pass_barrier() {
     }
     for (Lane& lane : lanes_) {
         if (lane.bypassed > site && lane.wave->site[lane.index] == finished)
-            device_fault("barrier_divergence", lane, site, "Not every thread reaches this barrier: this one went round it and carried on.");
+            device_fault("barrier_divergence", lane, site,
+                         "Not every thread reaches this barrier: this one went round it and carried on.");
         lane.bypassed = 0;
     }
     if (settings().seed) std::shuffle(order_.begin(), order_.end(), random_);
@@ -216,7 +232,8 @@ template <class Visit> void Block::visit_starved_lanes(Visit visit) {
     }
 }
 
-// Which side of a branch a wave runs first is the compiler's choice, so only lanes downstream of the loop surely starve.
+// Which side of a branch a wave runs first is the compiler's choice, so only lanes downstream of the loop surely
+// starve.
 bool Block::report_starved_lanes() {
     bool found = false;
     visit_starved_lanes([&](const Lane& lane, u32 site, u32 starved) {
@@ -225,9 +242,14 @@ bool Block::report_starved_lanes() {
         const u32* sibling = launch_->module->siblings[site];
         while (sibling && *sibling != finished && *sibling != starved) sibling++;
         if (sibling && *sibling == starved)
-            warn_once("A lane spins until another branch of its own wave has run. On hardware that hangs if the compiler puts the spinning branch first.");
+            warn_once(
+                "A lane spins until another branch of its own wave has run. On hardware that hangs if the compiler "
+                "puts the spinning branch first.");
         else
-            device_fault("deadlock", lane, site, "This lane spins while lanes of its own wave wait for it to leave the loop, so on hardware the wave hangs.", starved);
+            device_fault("deadlock", lane, site,
+                         "This lane spins while lanes of its own wave wait for it to leave the loop, so on hardware "
+                         "the wave hangs.",
+                         starved);
     });
     return found;
 }
@@ -235,7 +257,8 @@ bool Block::report_starved_lanes() {
 void Block::report_deadlock() {
     visit_starved_lanes([&](const Lane& lane, u32 site, u32) {
         device_fault("deadlock", lane, site,
-                     "Every thread that can run waits for memory that none of them changes. The emulator runs one launch at a time, so the host or another launch cannot change it either.");
+                     "Every thread that can run waits for memory that none of them changes. The emulator runs one "
+                     "launch at a time, so the host or another launch cannot change it either.");
     });
 }
 

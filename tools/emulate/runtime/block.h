@@ -17,14 +17,22 @@ public:
     bool check(const Lane& lane, u64 offset, u64 size, u32 site, u32 access, bool changes_nothing);
 
 private:
-    struct Touch { u32 time, site : 24, wave : 7, is_atomic : 1; };
-    struct Cell { Touch written, read; };
+    struct Touch {
+        u32 time, site : 24, wave : 7, is_atomic : 1;
+    };
+    struct Cell {
+        Touch written, read;
+    };
     struct Shadow {
         u64 size;
         u32 shift;  // Cells stand for words until a smaller access is seen.
         std::vector<Cell> cells;
     };
-    struct Unwritten { Lane lane; u32 site, slot; u64 offset; };
+    struct Unwritten {
+        Lane lane;
+        u32 site, slot;
+        u64 offset;
+    };
     static constexpr u32 several_waves = 127;
 
     bool conflicts(Touch earlier, Touch now) const;

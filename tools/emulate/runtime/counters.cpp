@@ -20,7 +20,8 @@ void keep_distinct(std::vector<u64>& values) {
 std::vector<u64> pieces(const std::vector<u64>& offers, u64 unit) {
     std::vector<u64> found;
     for (u64 offer : offers)
-        for (u64 piece = address_of(offer) / unit; piece * unit < address_of(offer) + size_of(offer); piece++) found.push_back(piece);
+        for (u64 piece = address_of(offer) / unit; piece * unit < address_of(offer) + size_of(offer); piece++)
+            found.push_back(piece);
     keep_distinct(found);
     return found;
 }
@@ -39,7 +40,8 @@ void Counters::count(u32 site, const Wave& wave, u64 active, const char* lds, u6
     Accesses& total = accesses[site];
     total.instructions++, total.active_lanes += __builtin_popcountll(active);
     // LDS serves as many lanes in one pass as fill its banks.
-    u64 width = std::clamp<u64>(size_of(wave.offered[__builtin_ctzll(active)]), word, 16), pass_lanes = settings().lds_banks * word / width;
+    u64 width = std::clamp<u64>(size_of(wave.offered[__builtin_ctzll(active)]), word, 16),
+        pass_lanes = settings().lds_banks * word / width;
     std::vector<u64> global, passes[16];
     for (; active; active &= active - 1) {
         u64 lane = __builtin_ctzll(active), offer = wave.offered[lane];
@@ -47,7 +49,8 @@ void Counters::count(u32 site, const Wave& wave, u64 active, const char* lds, u6
             passes[lane / pass_lanes].push_back(offer), total.lds_bytes += size_of(offer);
         } else {
             global.push_back(offer);
-            total.read_bytes += offer >> 62 & Read ? size_of(offer) : 0, total.written_bytes += offer >> 62 & Write ? size_of(offer) : 0;
+            total.read_bytes += offer >> 62 & Read ? size_of(offer) : 0,
+                total.written_bytes += offer >> 62 & Write ? size_of(offer) : 0;
         }
     }
     for (const std::vector<u64>& pass : passes) total.conflicts += pass.empty() ? 0 : conflicts_of(pass);
@@ -59,10 +62,20 @@ void Counters::report(const Launch& launch) {
     for (u32 site = 0; site < flops.size(); site++) {
         const Accesses& own = accesses[site];
         if (!flops[site] && !own.instructions) continue;
-        Record("counters").text("kernel", launch.kernel->name).number("module", launch.module->number).number("site", site)
-            .number("flops", flops[site]).number("instructions", own.instructions).number("active_lanes", own.active_lanes)
-            .number("read_bytes", own.read_bytes).number("written_bytes", own.written_bytes).number("sectors", own.sectors)
-            .number("least_sectors", own.least_sectors).number("lds_bytes", own.lds_bytes).number("conflicts", own.conflicts).write();
+        Record("counters")
+            .text("kernel", launch.kernel->name)
+            .number("module", launch.module->number)
+            .number("site", site)
+            .number("flops", flops[site])
+            .number("instructions", own.instructions)
+            .number("active_lanes", own.active_lanes)
+            .number("read_bytes", own.read_bytes)
+            .number("written_bytes", own.written_bytes)
+            .number("sectors", own.sectors)
+            .number("least_sectors", own.least_sectors)
+            .number("lds_bytes", own.lds_bytes)
+            .number("conflicts", own.conflicts)
+            .write();
     }
     flops.clear(), accesses.clear();
 }

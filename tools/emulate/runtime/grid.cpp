@@ -14,7 +14,8 @@ namespace ws {
 const Launch* volatile running;
 
 u32 blocks_per_cu(u64 threads, u64 lds_bytes) {
-    u64 wave_size = settings().wave_size, by_threads = settings().threads_per_cu / ((threads + wave_size - 1) / wave_size * wave_size);
+    u64 wave_size = settings().wave_size,
+        by_threads = settings().threads_per_cu / ((threads + wave_size - 1) / wave_size * wave_size);
     return lds_bytes ? std::min<u64>(by_threads, settings().lds_bytes / lds_bytes) : by_threads;
 }
 
@@ -26,13 +27,16 @@ struct Grid {
     const Launch& launch;
     u64 blocks = launch.blocks(), stride = 1, shift = 0;
     // More blocks than the GPU holds at once can never wait for each other.
-    u64 most_resident = u64(settings().compute_units) * std::max(1u, blocks_per_cu(launch.threads(), launch.kernel->static_lds + launch.dynamic_lds));
+    u64 most_resident = u64(settings().compute_units) *
+                        std::max(1u, blocks_per_cu(launch.threads(), launch.kernel->static_lds + launch.dynamic_lds));
     std::atomic<u64> next{0}, resident{0}, version{1};
     std::atomic<bool> let_starved_lanes_run{false};
     std::atomic<u32> inspected{0};
     u32 barrier = 0;
 
-    u64 shuffled(u64 index) const { return stride == 1 && !shift ? index : (__uint128_t(index) * stride + shift) % blocks; }
+    u64 shuffled(u64 index) const {
+        return stride == 1 && !shift ? index : (__uint128_t(index) * stride + shift) % blocks;
+    }
 };
 
 struct Worker {
@@ -51,7 +55,8 @@ private:
 
 Block* Worker::take(Grid& grid, size_t index) {
     if (index == pool.size()) pool.push_back(std::make_unique<Block>());
-    if (index == prepared_) pool[prepared_++]->start_launch(grid.launch, settings().counters ? &counters : nullptr, &grid.barrier);
+    if (index == prepared_)
+        pool[prepared_++]->start_launch(grid.launch, settings().counters ? &counters : nullptr, &grid.barrier);
     return pool[index].get();
 }
 
@@ -59,13 +64,15 @@ void Worker::run_loops(Grid& grid, size_t workers) {
     u64 chunk = std::clamp<u64>(grid.blocks / (8 * workers), 1, 256);
     Block* block = take(grid, 0);
     for (u64 first; (first = grid.next.fetch_add(chunk)) < grid.blocks;)
-        for (u64 index = first; index < std::min(first + chunk, grid.blocks); index++) block->start(grid.shuffled(index)), block->run_as_loop();
+        for (u64 index = first; index < std::min(first + chunk, grid.blocks); index++)
+            block->start(grid.shuffled(index)), block->run_as_loop();
 }
 
 // One block at a time, unless it waits: then further ones start beside it, as they would on a GPU.
 void Worker::work(Grid& grid, const std::vector<Worker*>& all) {
     prepared_ = 0;
-    if (settings().counters) counters.flops.resize(grid.launch.module->site_count), counters.accesses.resize(grid.launch.module->site_count);
+    if (settings().counters)
+        counters.flops.resize(grid.launch.module->site_count), counters.accesses.resize(grid.launch.module->site_count);
     if (!grid.launch.kernel->meets) return run_loops(grid, all.size());
     size_t count = 0;
     u64 patience = 0;
@@ -86,18 +93,29 @@ void Worker::work(Grid& grid, const std::vector<Worker*>& all) {
         bool has_room = grid.resident < grid.most_resident && grid.next < grid.blocks;
         if (progressed) {
             if (stalled_at) stalled_at = 0;
-            if (std::ranges::any_of(all, [](Worker* other) { u64 at = other->stalled_at; return at && at != idle; })) grid.version++;
+            if (std::ranges::any_of(all, [](Worker* other) {
+                    u64 at = other->stalled_at;
+                    return at && at != idle;
+                }))
+                grid.version++;
             // A wait that counts its tries looks like progress, and may still be waiting for a later block.
             if (++patience > (1u << 14) * count && has_room) start_another(), patience = 0;
             continue;
         }
         stalled_at = version;
-        if (!std::ranges::all_of(all, [&](Worker* other) { u64 at = other->stalled_at; return at == version || at == idle; }) || version != grid.version) {
+        if (!std::ranges::all_of(all,
+                                 [&](Worker* other) {
+                                     u64 at = other->stalled_at;
+                                     return at == version || at == idle;
+                                 }) ||
+            version != grid.version) {
             std::this_thread::yield();
         } else if (has_room) {
             stalled_at = 0, grid.version++;
             for (size_t more = count; more && grid.resident < grid.most_resident && start_another(); more--) {}
-        } else if (!grid.let_starved_lanes_run && std::any_of(pool.begin(), pool.begin() + count, [](auto& block) { return block->report_starved_lanes(); })) {
+        } else if (!grid.let_starved_lanes_run && std::any_of(pool.begin(), pool.begin() + count, [](auto& block) {
+                       return block->report_starved_lanes();
+                   })) {
             // Reported. Letting them run finds whatever else is wrong.
             stalled_at = 0, grid.let_starved_lanes_run = true, grid.version++;
         } else if (usleep(2000), ++grid.inspected > 100 * all.size() && version == grid.version) {
@@ -115,7 +133,10 @@ public:
         // One core keeps what kernels print in order.
         bool alone = grid.blocks == 1 || grid.launch.kernel->prints;
         if (!alone) {
-            { std::lock_guard lock(mutex_); grid_ = &grid, generation_++; }
+            {
+                std::lock_guard lock(mutex_);
+                grid_ = &grid, generation_++;
+            }
             wake_.notify_all();
         }
         workers_[0]->work(grid, workers_);
@@ -128,7 +149,8 @@ public:
 
     Crew() {
         for (u32 index = 0; index < settings().workers; index++) workers_.push_back(new Worker);
-        for (u32 index = 1; index < settings().workers; index++) std::thread([this, index] { serve(*workers_[index]); }).detach();
+        for (u32 index = 1; index < settings().workers; index++)
+            std::thread([this, index] { serve(*workers_[index]); }).detach();
     }
 
 private:
@@ -161,7 +183,8 @@ void run(const Launch& launch) {
     if (u32 seed = settings().seed) {
         std::mt19937_64 random(seed);
         grid.shift = random() % grid.blocks;
-        do grid.stride = 1 + random() % grid.blocks; while (std::gcd(grid.stride, grid.blocks) != 1);
+        do grid.stride = 1 + random() % grid.blocks;
+        while (std::gcd(grid.stride, grid.blocks) != 1);
     }
     running = &launch;
     crew.run(grid);

@@ -15,14 +15,22 @@ char* map_at(u64 address, u64 bytes) {
     int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (address ? MAP_FIXED_NOREPLACE : 0);
     void* mapped = mmap((void*)address, bytes, PROT_READ | PROT_WRITE, flags, -1, 0);
     if (mapped == MAP_FAILED) {
-        Record("fault").text("kind", "unsupported").text("message", "The emulator cannot reserve its address space. Lift `ulimit -v`, and allow overcommit.").write();
+        Record("fault")
+            .text("kind", "unsupported")
+            .text("message", "The emulator cannot reserve its address space. Lift `ulimit -v`, and allow overcommit.")
+            .write();
         stop();
     }
     return (char*)mapped;
 }
 
-struct Entry : Allocation { u64 reserved_end; };
-struct Named { u64 end; std::string name; };
+struct Entry : Allocation {
+    u64 reserved_end;
+};
+struct Named {
+    u64 end;
+    std::string name;
+};
 
 struct Memory {
     std::mutex mutex;
@@ -33,7 +41,8 @@ struct Memory {
     u32 count = 0;
 
     void publish(const Entry& entry, Range range) {
-        for (u64 at = entry.begin & -granule; at < entry.begin + entry.size; at += granule) table[at >> granule_shift & (granules - 1)] = range;
+        for (u64 at = entry.begin & -granule; at < entry.begin + entry.size; at += granule)
+            table[at >> granule_shift & (granules - 1)] = range;
     }
     Entry* holding(u64 address) {
         auto after = entries.upper_bound(address);
@@ -44,14 +53,18 @@ struct Memory {
         for (int rounds = 0; rounds < 2;) {
             if (next + bytes > arena + arena_size) next = arena, rounds++;
             auto other = entries.lower_bound(next);
-            while (other != entries.end() && other->first < next + bytes && other->second.is_freed) other = entries.erase(other);
+            while (other != entries.end() && other->first < next + bytes && other->second.is_freed)
+                other = entries.erase(other);
             if (other == entries.end() || other->first >= next + bytes) return true;
             next = other->second.reserved_end;
         }
         return false;
     }
 };
-Memory& memory() { static Memory& one = *new Memory; return one; }
+Memory& memory() {
+    static Memory& one = *new Memory;
+    return one;
+}
 __attribute__((constructor(102))) void map_the_arena() { memory(); }
 
 std::string describe(u64 at, u64 size, u64 begin, u64 extent, const std::string& what) {
@@ -71,7 +84,8 @@ void* allocate(u64 size, Space space, int device) {
     if (!all.make_room(body + 2 * gap)) return nullptr;
     // Staggered, so that equal offsets of different buffers do not share cache sets.
     u64 begin = all.next + gap + all.count % 16 * 256;
-    Entry& entry = all.entries[all.next] = {{begin, size, space, device, ++all.count, false}, all.next + body + 2 * gap};
+    Entry& entry =
+        all.entries[all.next] = {{begin, size, space, device, ++all.count, false}, all.next + body + 2 * gap};
     all.publish(entry, {begin, begin + size});
     all.next = entry.reserved_end, all.live_bytes += size;
     return (void*)begin;
@@ -124,17 +138,20 @@ std::string why_invalid(const void* pointer, u64 size, const char*& kind) {
         bool inside = at >= near.begin && size <= near.size && at - near.begin <= near.size - size;
         if (inside && near.is_freed) kind = "use_after_free";
         if (inside && !near.is_freed) return "";
-        return describe(at, size, near.begin, near.size, format("%sallocation %u", near.is_freed ? "the freed " : "", near.number));
+        return describe(at, size, near.begin, near.size,
+                        format("%sallocation %u", near.is_freed ? "the freed " : "", near.number));
     }
     std::string name;
     if (Range range; find_range(pointer, range, &name))
         return at + size <= range.end ? "" : describe(at, size, range.begin, range.end - range.begin, name);
-    return format("%lu bytes at %p, which is %s.", size, pointer, at < granule ? "a null pointer" : "not memory that the device can reach");
+    return format("%lu bytes at %p, which is %s.", size, pointer,
+                  at < granule ? "a null pointer" : "not memory that the device can reach");
 }
 
 extern "C" void* __ws_allocate(u64 size) { return allocate(size, Space::Heap, 0); }
 extern "C" void __ws_release(void* pointer) {
-    if (pointer && !release(pointer)) device_fault("use_after_free", *__ws_current, finished, "free() of memory that is not allocated.");
+    if (pointer && !release(pointer))
+        device_fault("use_after_free", *__ws_current, finished, "free() of memory that is not allocated.");
 }
 
 }  // namespace ws

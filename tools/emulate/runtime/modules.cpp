@@ -19,7 +19,10 @@ struct Registry {
     std::map<const Variable*, std::vector<std::string>> saved;
     int active = 0;
 };
-Registry& registry() { static Registry& one = *new Registry; return one; }
+Registry& registry() {
+    static Registry& one = *new Registry;
+    return one;
+}
 
 template <class T> const T* named(const T* all, u64 count, const char* name) {
     const T* found = std::find_if(all, all + count, [&](const T& one) { return !strcmp(one.name, name); });
@@ -38,9 +41,11 @@ std::string readable(const char* name) {
 void add_module(const Module* module) {
     if (std::ranges::count(registry().modules, module)) return;
     registry().modules.push_back(module);
-    for (const Variable* variable = module->variables; variable < module->variables + module->variable_count; variable++) {
+    for (const Variable* variable = module->variables; variable < module->variables + module->variable_count;
+         variable++) {
         add_range(variable->address, variable->size, readable(variable->name));
-        if (settings().devices > 1 && !variable->is_constant) registry().saved[variable].assign(settings().devices, {variable->address, variable->size});
+        if (settings().devices > 1 && !variable->is_constant)
+            registry().saved[variable].assign(settings().devices, {variable->address, variable->size});
     }
 }
 
@@ -81,10 +86,12 @@ void trace_buffers(const Launch& launch) {
             void* pointer;
             memcpy(&pointer, (char*)launch.arguments[index] + offset, 8);
             if (Allocation found; find_allocation(pointer, found) && !found.is_freed)
-                add(offset ? format("argument %zu, byte %lu", index, offset) : format("argument %zu", index), found.begin, found.size);
+                add(offset ? format("argument %zu, byte %lu", index, offset) : format("argument %zu", index),
+                    found.begin, found.size);
         }
     }
-    for (const Variable* variable = launch.module->variables; variable < launch.module->variables + launch.module->variable_count; variable++)
+    for (const Variable* variable = launch.module->variables;
+         variable < launch.module->variables + launch.module->variable_count; variable++)
         if (!variable->is_constant) add(readable(variable->name), u64(variable->address), variable->size);
     Record("launch").text("kernel", launch.kernel->name).text("buffers", listed).write();
 }
@@ -100,7 +107,8 @@ const Module* __hipRegisterFatBinary(const void* wrapper) {
 void __hipUnregisterFatBinary(const Module*) {}
 
 void __hipRegisterFunction(const Module* module, const void* stub, char*, const char* name) {
-    if (const Kernel* kernel = named(module->kernels, module->kernel_count, name)) registry().kernels[stub] = {module, kernel};
+    if (const Kernel* kernel = named(module->kernels, module->kernel_count, name))
+        registry().kernels[stub] = {module, kernel};
 }
 
 void __hipRegisterVar(const Module* module, const void* shadow, char*, const char* name) {

@@ -13,8 +13,13 @@ int main(int count, char** words) {
     add_module(&__ws_module_0);
     const Kernel& kernel = __ws_module_0.kernels[0];
     auto number = [&](int index) { return u32(atol(words[index])); };
-    Launch launch{&__ws_module_0, &kernel, {number(1), number(2), number(3)}, {number(4), number(5), number(6)}, number(7)};
-    Record("kernel").text("signature", kernel.signature).number("most_threads", kernel.most_threads).number("static_lds", kernel.static_lds).write();
+    Launch launch{
+        &__ws_module_0, &kernel, {number(1), number(2), number(3)}, {number(4), number(5), number(6)}, number(7)};
+    Record("kernel")
+        .text("signature", kernel.signature)
+        .number("most_threads", kernel.most_threads)
+        .number("static_lds", kernel.static_lds)
+        .write();
     if (count == 8 && !launch.blocks()) return 0;  // Only the description was wanted.
 
     std::vector<void*> memory, arguments;
@@ -27,8 +32,11 @@ int main(int count, char** words) {
         arguments.push_back(words[index][0] == 'b' ? &memory.back() : memory.back());
     }
     launch.arguments = arguments.data();
-    launch.cooperative = launch.blocks() <= u64(settings().compute_units) * blocks_per_cu(launch.threads(), kernel.static_lds + launch.dynamic_lds);
+    launch.cooperative = launch.blocks() <= u64(settings().compute_units) *
+                                                blocks_per_cu(launch.threads(), kernel.static_lds + launch.dynamic_lds);
     run(launch);
     for (int index = 8; index < count; index++)
-        if (words[index][0] == 'b') std::ofstream(std::string(words[index] + 2) + ".out", std::ios::binary).write((char*)memory[index - 8], sizes[index - 8]);
+        if (words[index][0] == 'b')
+            std::ofstream(std::string(words[index] + 2) + ".out", std::ios::binary)
+                .write((char*)memory[index - 8], sizes[index - 8]);
 }

@@ -35,23 +35,29 @@ struct Log {
         return true;
     }
 };
-Log& log() { static Log& one = *new Log; return one; }
+Log& log() {
+    static Log& one = *new Log;
+    return one;
+}
 
 __attribute__((destructor)) void write_totals() {
     std::lock_guard lock(log().mutex);
-    for (size_t index = 0; index < log().in_order.size(); index++) Record("count").number("fault", index).number("count", *log().in_order[index]).write();
+    for (size_t index = 0; index < log().in_order.size(); index++)
+        Record("count").number("fault", index).number("count", *log().in_order[index]).write();
 }
 
 void on_signal(int number, siginfo_t* info, void* context) {
     const char* kind = number == SIGALRM ? "timeout" : "crash";
-    std::string message = number == SIGALRM ? format("The program was still running after %u s.", settings().seconds)
+    std::string message = number == SIGALRM   ? format("The program was still running after %u s.", settings().seconds)
                           : number == SIGABRT ? "The program aborted."
                                               : format("%s at address %p.", strsignal(number), info->si_addr);
     Record record("fault");
     record.text("kind", kind).text("message", message);
     const Launch* launch = running;
-    if (launch) record.text("kernel", launch->kernel->name);
-    else record.number("pc", ((ucontext_t*)context)->uc_mcontext.gregs[REG_RIP]).stack();
+    if (launch)
+        record.text("kernel", launch->kernel->name);
+    else
+        record.number("pc", ((ucontext_t*)context)->uc_mcontext.gregs[REG_RIP]).stack();
     record.write();
     signal(number, SIG_DFL);
     raise(number);
@@ -62,7 +68,7 @@ __attribute__((constructor(101))) void start() {
     void* frame;
     backtrace(&frame, 1);  // Loads the unwinder, which a signal handler must not do.
     watch_thread();
-    struct sigaction action {};
+    struct sigaction action{};
     action.sa_sigaction = on_signal;
     action.sa_flags = SA_SIGINFO | SA_ONSTACK;
     for (int number : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGALRM}) sigaction(number, &action, nullptr);
@@ -73,12 +79,22 @@ __attribute__((constructor(101))) void start() {
 
 const Settings& settings() {
     auto number = [](const char* name, const char* otherwise) { return u32(atol(variable(name, otherwise))); };
-    static const Settings& one = *new Settings{
-        variable("WS_ARCH", "gfx942"), variable("WS_NAME", "Emulated GPU"), number("WS_WAVE_SIZE", "64"), number("WS_LDS_BYTES", "65536"),
-        number("WS_LDS_BANKS", "32"), number("WS_COMPUTE_UNITS", "64"), number("WS_THREADS_PER_CU", "2048"), number("WS_CLOCK_MHZ", "0"), number("WS_L2_BYTES", "0"),
-        number("WS_DEVICES", "1"),
-        number("WS_WORKERS", "1"), number("WS_SEED", "0"), number("WS_SECONDS", "0"), u64(number("WS_MEMORY_GIB", "16")) << 30,
-        number("WS_TRACE_BUFFERS", "0") != 0, number("WS_COUNTERS", "0") != 0};
+    static const Settings& one = *new Settings{variable("WS_ARCH", "gfx942"),
+                                               variable("WS_NAME", "Emulated GPU"),
+                                               number("WS_WAVE_SIZE", "64"),
+                                               number("WS_LDS_BYTES", "65536"),
+                                               number("WS_LDS_BANKS", "32"),
+                                               number("WS_COMPUTE_UNITS", "64"),
+                                               number("WS_THREADS_PER_CU", "2048"),
+                                               number("WS_CLOCK_MHZ", "0"),
+                                               number("WS_L2_BYTES", "0"),
+                                               number("WS_DEVICES", "1"),
+                                               number("WS_WORKERS", "1"),
+                                               number("WS_SEED", "0"),
+                                               number("WS_SECONDS", "0"),
+                                               u64(number("WS_MEMORY_GIB", "16")) << 30,
+                                               number("WS_TRACE_BUFFERS", "0") != 0,
+                                               number("WS_COUNTERS", "0") != 0};
     return one;
 }
 
@@ -95,7 +111,8 @@ Record::Record(const char* type) : json_(format("{\"type\":\"%s\"", type)) {}
 
 Record& Record::text(const char* key, const std::string& value) {
     json_ += format(",\"%s\":\"", key);
-    for (unsigned char letter : value) json_ += letter < 32 || letter == '"' || letter == '\\' ? format("\\u%04x", letter) : std::string(1, letter);
+    for (unsigned char letter : value)
+        json_ += letter < 32 || letter == '"' || letter == '\\' ? format("\\u%04x", letter) : std::string(1, letter);
     json_ += '"';
     return *this;
 }
@@ -128,7 +145,10 @@ void device_fault(const char* kind, const Lane& lane, u32 site, const std::strin
     if (!log().is_new(kind, running->module->number, site)) return;
     Record record("fault");
     record.text("kind", kind).text("message", message).text("kernel", running->kernel->name);
-    record.number("module", running->module->number).number("site", site).numbers("block", lane.block->id + BlockX, 3).numbers("thread", lane.id, 3);
+    record.number("module", running->module->number)
+        .number("site", site)
+        .numbers("block", lane.block->id + BlockX, 3)
+        .numbers("thread", lane.id, 3);
     if (other_site != finished) record.number("other_site", other_site);
     record.write();
 }
@@ -160,7 +180,8 @@ void watch_thread() {
 }
 
 extern "C" void __ws_stop(Lane* lane, u32 site, u32 is_trap) {
-    device_fault(is_trap ? "trap" : "unsupported", *lane, site, is_trap ? "The kernel stopped at {}." : "The emulator cannot run {}.");
+    device_fault(is_trap ? "trap" : "unsupported", *lane, site,
+                 is_trap ? "The kernel stopped at {}." : "The emulator cannot run {}.");
     stop();
 }
 

@@ -12,7 +12,8 @@ namespace ws {
 // From WS_* environment variables.
 struct Settings {
     std::string arch, name;
-    u32 wave_size, lds_bytes, lds_banks, compute_units, threads_per_cu, clock_mhz, l2_bytes, devices, workers, seed, seconds;
+    u32 wave_size, lds_bytes, lds_banks, compute_units, threads_per_cu, clock_mhz, l2_bytes, devices, workers, seed,
+        seconds;
     u64 memory_bytes;
     bool trace_buffers, counters;
 };
@@ -74,7 +75,10 @@ u32 blocks_per_cu(u64 threads, u64 lds_bytes);
 extern const Launch* volatile running;
 
 // modules.cpp
-struct Registered { const Module* module; const Kernel* kernel; };
+struct Registered {
+    const Module* module;
+    const Kernel* kernel;
+};
 Registered find_kernel(const void* stub);
 const Variable* find_variable(const void* shadow);
 std::vector<u64> argument_sizes(const Kernel& kernel);
@@ -84,7 +88,9 @@ void trace_buffers(const Launch& launch);
 
 // counters.cpp
 struct Counters {
-    struct Accesses { u64 instructions, active_lanes, read_bytes, written_bytes, sectors, least_sectors, lds_bytes, conflicts; };
+    struct Accesses {
+        u64 instructions, active_lanes, read_bytes, written_bytes, sectors, least_sectors, lds_bytes, conflicts;
+    };
     std::vector<u64> flops;
     std::vector<Accesses> accesses;
     void count(u32 site, const Wave& wave, u64 active, const char* lds, u64 lds_size);

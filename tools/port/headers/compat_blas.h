@@ -25,11 +25,11 @@ inline hipblasComputeType_t compute_type(hipDataType type) {
 }  // namespace wavesmith
 
 #define WAVESMITH_GEMM_SHAPE \
-    hipblasHandle_t handle, hipblasOperation_t op_a, hipblasOperation_t op_b, int m, int n, int k, const void* alpha
+    hipblasHandle_t handle, hipblasOperation_t op_a, hipblasOperation_t op_b, int m, int n, int k, const void *alpha
 
 inline hipblasStatus_t hipblasGemmEx(WAVESMITH_GEMM_SHAPE, const void* a, hipDataType a_type, int lda, const void* b,
-                                     hipDataType b_type, int ldb, const void* beta, void* c, hipDataType c_type, int ldc,
-                                     hipDataType compute, hipblasGemmAlgo_t algorithm) {
+                                     hipDataType b_type, int ldb, const void* beta, void* c, hipDataType c_type,
+                                     int ldc, hipDataType compute, hipblasGemmAlgo_t algorithm) {
     return hipblasGemmEx(handle, op_a, op_b, m, n, k, alpha, a, a_type, lda, b, b_type, ldb, beta, c, c_type, ldc,
                          wavesmith::compute_type(compute), algorithm);
 }
@@ -43,7 +43,8 @@ inline hipblasStatus_t hipblasGemmStridedBatchedEx(WAVESMITH_GEMM_SHAPE, const v
                                        wavesmith::compute_type(compute), algorithm);
 }
 inline hipblasStatus_t hipblasSgemmEx(WAVESMITH_GEMM_SHAPE, const void* a, hipDataType a_type, int lda, const void* b,
-                                      hipDataType b_type, int ldb, const float* beta, void* c, hipDataType c_type, int ldc) {
+                                      hipDataType b_type, int ldb, const float* beta, void* c, hipDataType c_type,
+                                      int ldc) {
     return hipblasGemmEx(handle, op_a, op_b, m, n, k, alpha, a, a_type, lda, b, b_type, ldb, beta, c, c_type, ldc,
                          HIPBLAS_COMPUTE_32F, HIPBLAS_GEMM_DEFAULT);
 }

@@ -34,7 +34,9 @@ public:
     __device__ int any(int vote) const { return __any_sync32(mask_, vote); }
     __device__ int all(int vote) const { return __all_sync32(mask_, vote); }
     __device__ unsigned ballot(int vote) const { return by_rank(__ballot_sync32(mask_, vote)); }
-    template <class T> __device__ unsigned match_any(T value) const { return by_rank(__match_any_sync32(mask_, value)); }
+    template <class T> __device__ unsigned match_any(T value) const {
+        return by_rank(__match_any_sync32(mask_, value));
+    }
     template <class T> __device__ unsigned match_all(T value, int& all_same) const {
         return by_rank(__match_all_sync32(mask_, value, &all_same));
     }
@@ -52,7 +54,8 @@ protected:
 template <unsigned Size, class Parent = void> class thread_block_tile;
 
 template <unsigned Size> class thread_block_tile<Size, void> : public coalesced_group {
-    static_assert(Size && Size <= 32 && !(Size & (Size - 1)), "Only tiles of 1 to 32 threads are ported: use the block");
+    static_assert(Size && Size <= 32 && !(Size & (Size - 1)),
+                  "Only tiles of 1 to 32 threads are ported: use the block");
 
 public:
     __device__ thread_block_tile(unsigned rank, unsigned count)
@@ -62,7 +65,9 @@ public:
     __host__ __device__ static constexpr unsigned size() { return Size; }
     template <class T> __device__ T shfl(T value, int rank) const { return __shfl32(value, rank, Size); }
     template <class T> __device__ T shfl_up(T value, unsigned delta) const { return __shfl_up32(value, delta, Size); }
-    template <class T> __device__ T shfl_down(T value, unsigned delta) const { return __shfl_down32(value, delta, Size); }
+    template <class T> __device__ T shfl_down(T value, unsigned delta) const {
+        return __shfl_down32(value, delta, Size);
+    }
     template <class T> __device__ T shfl_xor(T value, unsigned bits) const { return __shfl_xor32(value, bits, Size); }
 };
 
@@ -73,7 +78,9 @@ public:
 
 struct thread_block {
     __device__ static void sync() { __syncthreads(); }
-    __device__ static unsigned thread_rank() { return threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z); }
+    __device__ static unsigned thread_rank() {
+        return threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
+    }
     __device__ static unsigned num_threads() { return blockDim.x * blockDim.y * blockDim.z; }
     __device__ static unsigned size() { return num_threads(); }
     __device__ static dim3 group_index() { return dim3(blockIdx.x, blockIdx.y, blockIdx.z); }
@@ -86,7 +93,9 @@ struct grid_group {
     using Count = unsigned long long;
     __device__ static void sync() { __ockl_grid_sync(); }
     __device__ static bool is_valid() { return __ockl_grid_is_valid(); }
-    __device__ static Count block_rank() { return blockIdx.x + Count(gridDim.x) * (blockIdx.y + gridDim.y * blockIdx.z); }
+    __device__ static Count block_rank() {
+        return blockIdx.x + Count(gridDim.x) * (blockIdx.y + gridDim.y * blockIdx.z);
+    }
     __device__ static Count num_blocks() { return Count(gridDim.x) * gridDim.y * gridDim.z; }
     __device__ static Count thread_rank() { return block_rank() * thread_block::size() + thread_block::thread_rank(); }
     __device__ static Count num_threads() { return num_blocks() * thread_block::size(); }
@@ -103,7 +112,9 @@ public:
     __device__ thread_group(thread_block block) : kind_(Block), rank_(block.thread_rank()), size_(block.size()) {}
     __device__ thread_group(const coalesced_group& lanes) : thread_group(lanes.thread_rank(), lanes.size()) {}
     __device__ thread_group(unsigned rank, unsigned size) : kind_(Lanes), rank_(rank), size_(size) {}
-    __device__ void sync() const { kind_ == Lanes ? __syncwarp32() : kind_ == Block ? __syncthreads() : grid_group::sync(); }
+    __device__ void sync() const {
+        kind_ == Lanes ? __syncwarp32() : kind_ == Block ? __syncthreads() : grid_group::sync();
+    }
     __device__ unsigned long long thread_rank() const { return rank_; }
     __device__ unsigned long long num_threads() const { return size_; }
     __device__ unsigned long long size() const { return size_; }
@@ -121,7 +132,8 @@ template <class Group> __device__ void sync(const Group& group) { group.sync(); 
 template <class Group> __device__ auto thread_rank(const Group& group) { return group.thread_rank(); }
 template <class Group> __device__ auto group_size(const Group& group) { return group.size(); }
 
-template <unsigned Size, class Parent> __device__ thread_block_tile<Size, Parent> tiled_partition(const Parent& parent) {
+template <unsigned Size, class Parent>
+__device__ thread_block_tile<Size, Parent> tiled_partition(const Parent& parent) {
     return {unsigned(parent.thread_rank() / Size), unsigned((parent.size() + Size - 1) / Size)};
 }
 __device__ inline thread_group tiled_partition(const thread_group& parent, unsigned size) {
@@ -138,12 +150,14 @@ __device__ inline coalesced_group binary_partition(const coalesced_group& parent
     return chosen && others ? coalesced_group(side ? chosen : others, side, 2) : coalesced_group(chosen | others);
 }
 
-#define WAVESMITH_OPERATOR(name, expression) \
-    template <class T> struct name { __device__ T operator()(T a, T b) const { return expression; } };
+#define WAVESMITH_OPERATOR(name, expression)                           \
+    template <class T> struct name {                                   \
+        __device__ T operator()(T a, T b) const { return expression; } \
+    };
 WAVESMITH_OPERATOR(plus, a + b)
 WAVESMITH_OPERATOR(less, b < a ? b : a)
 WAVESMITH_OPERATOR(greater, a < b ? b : a)
-WAVESMITH_OPERATOR(bit_and, a & b)
+WAVESMITH_OPERATOR(bit_and, a& b)
 WAVESMITH_OPERATOR(bit_or, a | b)
 WAVESMITH_OPERATOR(bit_xor, a ^ b)
 #undef WAVESMITH_OPERATOR

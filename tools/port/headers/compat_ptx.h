@@ -47,9 +47,10 @@ template <class To, class From> WAVESMITH_WARP void set(To& to, From value) { to
 template <class T> constexpr unsigned bits = 8 * sizeof(T);
 template <class T> using Unsigned = std::make_unsigned_t<T>;
 template <class T>
-using Wide = std::conditional_t<std::is_signed<T>::value,
-                                std::conditional_t<sizeof(T) == 8, __int128, std::conditional_t<sizeof(T) == 4, s64, s32>>,
-                                std::conditional_t<sizeof(T) == 8, unsigned __int128, std::conditional_t<sizeof(T) == 4, u64, u32>>>;
+using Wide = std::conditional_t<
+    std::is_signed<T>::value,
+    std::conditional_t<sizeof(T) == 8, __int128, std::conditional_t<sizeof(T) == 4, s64, s32>>,
+    std::conditional_t<sizeof(T) == 8, unsigned __int128, std::conditional_t<sizeof(T) == 4, u64, u32>>>;
 
 template <class T> WAVESMITH_WARP Wide<T> mul_wide(T a, T b) { return Wide<T>(a) * Wide<T>(b); }
 template <class T> WAVESMITH_WARP T mul_hi(T a, T b) { return T(mul_wide(a, b) >> bits<T>); }
@@ -70,7 +71,9 @@ template <class T> WAVESMITH_WARP T sub_with(T a, T b, bool borrow_in, bool& bor
 // PTX clamps a shift's count.
 template <class T> WAVESMITH_WARP T shl(T a, u32 count) { return count < bits<T> ? T(Unsigned<T>(a) << count) : 0; }
 template <class T> WAVESMITH_WARP T shr(T a, u32 count) { return count < bits<T> ? a >> count : a < 0 ? -1 : 0; }
-WAVESMITH_WARP u32 shf_l(u32 low, u32 high, u32 count) { return ((u64(high) << 32 | low) << (count < 32 ? count : 32)) >> 32; }
+WAVESMITH_WARP u32 shf_l(u32 low, u32 high, u32 count) {
+    return ((u64(high) << 32 | low) << (count < 32 ? count : 32)) >> 32;
+}
 WAVESMITH_WARP u32 shf_r(u32 low, u32 high, u32 count) { return (u64(high) << 32 | low) >> (count < 32 ? count : 32); }
 
 template <class T> WAVESMITH_WARP T bfe(T a, u32 start, u32 length) {
@@ -83,7 +86,9 @@ template <class T> WAVESMITH_WARP T bfi(T field, T base, u32 start, u32 length) 
     T mask = shl(T(shl(T(1), length & 255) - 1), start & 255);
     return (base & ~mask) | (shl(field, start & 255) & mask);
 }
-template <class T> WAVESMITH_WARP u32 clz(T a) { return a ? __builtin_clzll(Unsigned<T>(a)) - (64 - bits<T>) : bits<T>; }
+template <class T> WAVESMITH_WARP u32 clz(T a) {
+    return a ? __builtin_clzll(Unsigned<T>(a)) - (64 - bits<T>) : bits<T>;
+}
 template <class T> WAVESMITH_WARP u32 bfind(T a) { return bits<T> - 1 - clz(a < 0 ? T(~a) : a); }
 template <class T> WAVESMITH_WARP T brev(T a) { return T(__builtin_bitreverse64(a) >> (64 - bits<T>)); }
 
@@ -121,7 +126,10 @@ enum Shuffle { up, down, bfly, idx };
 WAVESMITH_WARP u32 shfl(Shuffle mode, u32 value, u32 operand, u32 control, bool& in_range) {
     int self = __laneid32(), step = operand & 31, segment = control >> 8 & 31;
     int bound = (self & segment) | (control & 31 & ~segment);
-    int lane = mode == up ? self - step : mode == down ? self + step : mode == bfly ? self ^ step : (self & segment) | (step & ~segment);
+    int lane = mode == up     ? self - step
+               : mode == down ? self + step
+               : mode == bfly ? self ^ step
+                              : (self & segment) | (step & ~segment);
     in_range = mode == up ? lane >= bound : lane <= bound;
     return from_lane(value, in_range ? lane : self);
 }

@@ -23,7 +23,8 @@ template <class... Parameters>
 inline hipError_t hipFuncGetAttributes(hipFuncAttributes* attributes, void (*kernel)(Parameters...)) {
     return hipFuncGetAttributes(attributes, (const void*)kernel);
 }
-template <class... Parameters> inline hipError_t hipFuncSetCacheConfig(void (*kernel)(Parameters...), hipFuncCache_t config) {
+template <class... Parameters>
+inline hipError_t hipFuncSetCacheConfig(void (*kernel)(Parameters...), hipFuncCache_t config) {
     return hipFuncSetCacheConfig((const void*)kernel, config);
 }
 template <class... Parameters>
@@ -35,8 +36,9 @@ inline hipError_t hipLaunchKernel(void (*kernel)(Parameters...), dim3 grid, dim3
                                   size_t shared_bytes = 0, hipStream_t stream = nullptr) {
     return hipLaunchKernel((const void*)kernel, grid, block, arguments, shared_bytes, stream);
 }
-template <class Kernel> inline hipError_t hipLaunchCooperativeKernel(Kernel kernel, dim3 grid, dim3 block, void** arguments,
-                                                                     unsigned shared_bytes = 0) {
+template <class Kernel>
+inline hipError_t hipLaunchCooperativeKernel(Kernel kernel, dim3 grid, dim3 block, void** arguments,
+                                             unsigned shared_bytes = 0) {
     return hipLaunchCooperativeKernel((const void*)kernel, grid, block, arguments, shared_bytes, nullptr);
 }
 
@@ -57,9 +59,12 @@ inline hipError_t hipMalloc3DArray(hipArray_t* array, const hipChannelFormatDesc
 
 // CUDA 13 names a place by a structure, where HIP takes a device's number.
 namespace wavesmith {
-inline int device_of(hipMemLocation place) { return place.type == hipMemLocationTypeDevice ? place.id : hipCpuDeviceId; }
+inline int device_of(hipMemLocation place) {
+    return place.type == hipMemLocationTypeDevice ? place.id : hipCpuDeviceId;
 }
-inline hipError_t hipMemPrefetchAsync(const void* memory, size_t bytes, hipMemLocation to, unsigned, hipStream_t stream = nullptr) {
+}  // namespace wavesmith
+inline hipError_t hipMemPrefetchAsync(const void* memory, size_t bytes, hipMemLocation to, unsigned,
+                                      hipStream_t stream = nullptr) {
     return hipMemPrefetchAsync(memory, bytes, wavesmith::device_of(to), stream);
 }
 inline hipError_t hipMemAdvise(const void* memory, size_t bytes, hipMemoryAdvise advice, hipMemLocation place) {

@@ -15,7 +15,9 @@ WAVESMITH_WARP unsigned __lanemask_lt32() { return __lanemask_eq32() - 1; }
 WAVESMITH_WARP unsigned __lanemask_ge32() { return ~__lanemask_lt32(); }
 WAVESMITH_WARP unsigned __lanemask_le32() { return __lanemask_lt32() | __lanemask_eq32(); }
 WAVESMITH_WARP unsigned __lanemask_gt32() { return ~__lanemask_le32(); }
-WAVESMITH_WARP unsigned __warpid32() { return (threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)) / 32; }
+WAVESMITH_WARP unsigned __warpid32() {
+    return (threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)) / 32;
+}
 
 // Lanes run in lock step, so only the order of memory accesses is left to enforce.
 WAVESMITH_WARP void __syncwarp32(unsigned = ~0u) {
@@ -29,7 +31,9 @@ WAVESMITH_WARP unsigned __activemask32() { return __ballot32(1); }
 WAVESMITH_WARP unsigned __ballot_sync32(unsigned mask, int vote) { return __ballot32(vote) & mask; }
 WAVESMITH_WARP int __any_sync32(unsigned mask, int vote) { return __ballot_sync32(mask, vote) != 0; }
 WAVESMITH_WARP int __all_sync32(unsigned mask, int vote) { return __ballot_sync32(mask, !vote) == 0; }
-WAVESMITH_WARP int __uni_sync32(unsigned mask, int vote) { return __all_sync32(mask, vote) | __all_sync32(mask, !vote); }
+WAVESMITH_WARP int __uni_sync32(unsigned mask, int vote) {
+    return __all_sync32(mask, vote) | __all_sync32(mask, !vote);
+}
 WAVESMITH_WARP int __any32(int vote) { return __any_sync32(~0u, vote); }
 WAVESMITH_WARP int __all32(int vote) { return __all_sync32(~0u, vote); }
 
@@ -105,14 +109,14 @@ template <class T> WAVESMITH_WARP unsigned __match_all_sync32(unsigned mask, T v
     return *all_same ? mask : 0;
 }
 
-#define WAVESMITH_REDUCE(name, expression)                                                               \
-    template <class T> WAVESMITH_WARP auto __reduce_##name##_sync32(unsigned mask, T value) {            \
+#define WAVESMITH_REDUCE(name, expression)                                                                           \
+    template <class T> WAVESMITH_WARP auto __reduce_##name##_sync32(unsigned mask, T value) {                        \
         return wavesmith::reduce_lanes(mask, +value, [](auto a, auto b) -> decltype(+value) { return expression; }); \
     }
 WAVESMITH_REDUCE(add, unsigned(a) + unsigned(b))
 WAVESMITH_REDUCE(min, b < a ? b : a)
 WAVESMITH_REDUCE(max, a < b ? b : a)
-WAVESMITH_REDUCE(and, a & b)
+WAVESMITH_REDUCE(and, a& b)
 WAVESMITH_REDUCE(or, a | b)
 WAVESMITH_REDUCE(xor, a ^ b)
 #undef WAVESMITH_REDUCE

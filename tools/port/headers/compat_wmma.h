@@ -15,7 +15,9 @@ struct accumulator;
 struct row_major;
 struct col_major;
 enum layout_t { mem_row_major, mem_col_major };
-namespace precision { struct tf32; }
+namespace precision {
+struct tf32;
+}
 
 // Element i of the tile, counted row by row, is x[i / 32] of lane i % 32.
 template <class Use, int M, int N, int K, class T, class Layout = void> struct fragment {
@@ -43,7 +45,8 @@ __device__ void load_matrix_sync(Fragment& tile, const typename Fragment::elemen
     for (int slot = 0; slot < tile.num_elements; slot++) tile.x[slot] = from[tile.offset(slot, stride, order)];
 }
 template <class Fragment>
-__device__ void store_matrix_sync(typename Fragment::element_type* to, const Fragment& tile, unsigned stride, layout_t order) {
+__device__ void store_matrix_sync(typename Fragment::element_type* to, const Fragment& tile, unsigned stride,
+                                  layout_t order) {
     for (int slot = 0; slot < tile.num_elements; slot++) to[tile.offset(slot, stride, order)] = tile.x[slot];
     __syncwarp32();
 }
@@ -63,7 +66,8 @@ template <int Slots, class Fragment> __device__ auto element(const Fragment& til
 template <class D, class A, class B, class C>
 __device__ void mma_sync(D& d, const A& a, const B& b, const C& c, bool saturate = false) {
     using T = typename D::element_type;
-    using Sum = std::conditional_t<std::is_integral<T>::value, long long, std::conditional_t<sizeof(T) == 8, double, float>>;
+    using Sum =
+        std::conditional_t<std::is_integral<T>::value, long long, std::conditional_t<sizeof(T) == 8, double, float>>;
     constexpr int N = D::columns, K = A::columns;
 #pragma unroll
     for (int slot = 0; slot < D::num_elements; slot++) {
@@ -74,7 +78,8 @@ __device__ void mma_sync(D& d, const A& a, const B& b, const C& c, bool saturate
             auto left = detail::element<(K + N - 1) / N>(a, index / N * K + k, slot * K / N);
             sum += Sum(left) * Sum(detail::element<1>(b, k * N + index % N, k * N / 32));
         }
-        if (saturate && std::is_integral<T>::value) sum = sum > INT32_MAX ? INT32_MAX : sum < INT32_MIN ? INT32_MIN : sum;
+        if (saturate && std::is_integral<T>::value)
+            sum = sum > INT32_MAX ? INT32_MAX : sum < INT32_MIN ? INT32_MIN : sum;
         d.x[slot] = T(sum);
     }
 }

@@ -8,6 +8,7 @@ from wavesmith.tools.port.project import COMPAT_FOLDER, Project
 from wavesmith.tools.port.source import Directive, Include, Source
 
 _HIP_RUNTIME = "<hip/hip_runtime.h>"
+_NOT_MANAGED = {"compat_blaslt.h": "hipBLASLt", "miopen/miopen.h": "MIOpen"}
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n|\Z)")
 _INCLUDE_GUARD = re.compile(r"\s*#\s*(?:ifndef\s+|if\s*!\s*defined[\s(]*)(\w+)[\s)]*#\s*define\s+\1\b")
 
@@ -38,6 +39,13 @@ def apply(source: Source, project: Project, *, with_compat: bool, keep_lines: bo
         else:
             source.replace(
                 include.start, include.end, _compat(source, target) if "compat_" in target else f"<{target}>"
+            )
+        if library := _NOT_MANAGED.get(target):
+            message = (
+                f"{library} is not among the managed toolchain's headers, and it supports less than {include.name}."
+            )
+            source.report(
+                include.start, "needs_rocm", message, "Compile with an installed ROCm, and check each call's status."
             )
     for include in source.includes:
         remedy = include not in targets and vocabulary.remedy_for_missing_header(include.name)

@@ -14,6 +14,8 @@ _PROPERTY_QUERIES = {
 }
 _CASE_KEYWORD = re.compile(r"\bcase\s+$")
 _CASE_COLON = re.compile(r"\s*:(?!:)")
+_NOT_MANAGED = ("cublaslt", "cudnn")
+"""Libraries that are missing altogether, and are reported once, at their header."""
 _REMEDIES = {
     "cuDNN": "MIOpen has no call that corresponds. Rewrite this step with its own interface.",
     "device": "Write it with HIP's own device functions, or guard it with #ifndef __HIP_PLATFORM_AMD__.",
@@ -52,6 +54,9 @@ def _translate(source: Source, project: Project, found: re.Match[str], one: Mean
         # As macros, the warp functions that HIP has too would change its libraries.
         as_macro = not (one.is_guard or _is_hip_warp_function(word, one))
         source.replace(*found.span(), one.replacement, as_macro=as_macro)
+    if one.is_newer and not word.lower().startswith(_NOT_MANAGED):
+        message = f"{one.replacement} is in current ROCm, but not in the managed toolchain's headers."
+        source.report(found.start(), "needs_rocm", message, "Compile with an installed ROCm that has it.")
     if one.rule:
         source.fixed(found.start(), one.rule, f"{word} {one.message}")
     elif word == "__CUDA_ARCH__":

@@ -10,6 +10,7 @@ _SCOPE = re.compile(r"\s*::\s*(\w*)")
 _IN_THRUST = re.compile(r"\bthrust\s*::\s*(?:system\s*::\s*)?$")
 _QUALIFIED = re.compile(r"\w::$")
 _STANDARD_WITHOUT_A_DEVICE_FORM = {"atomic", "atomic_ref", "barrier", "latch", "binary_semaphore", "chrono", "complex"}
+_SINCE_CXX20 = {"identity", "span", "bit_cast", "type_identity", "remove_cvref_t", "ssize", "to_array"}
 
 
 def apply(source: Source, project: Project) -> None:
@@ -33,7 +34,11 @@ def _libcu(source: Source, project: Project, found: re.Match[str], scope: re.Mat
     member = _SCOPE.match(source.code, scope.end())
     if scope[1] == "std" and not (member and member[1] in _STANDARD_WITHOUT_A_DEVICE_FORM):
         source.replace(found.start(), scope.start(1), "")
-        source.fixed(found.start(), "libcu++", "cuda::std becomes std, whose constexpr functions run on the device.")
+        message = "cuda::std becomes std, whose constexpr functions run on the device."
+        if member and member[1] in _SINCE_CXX20:
+            source.report(found.start(), "libcu++", f"{message} std::{member[1]} is C++20.", "Build with -std=c++20.")
+        else:
+            source.fixed(found.start(), "libcu++", message)
     else:
         message = f"cuda::{scope[1]} is libcu++, which is not part of ROCm."
         source.report(

@@ -29,7 +29,9 @@ def apply(source: Source, project: Project) -> None:
                 project, tuple(None if token in parameters else token for token in tokens[:_LONGEST_CHAIN])
             )
             if formed:
-                project.macro_names |= {name: new for name in formed if (new := vocabulary.translation(name)) and new != name}
+                project.macro_names |= {
+                    name: new for name in formed if (new := vocabulary.translation(name)) and new != name
+                }
                 source.parts |= {
                     "compat_names.h",
                     *(one.part for name in formed if (one := vocabulary.meaning(name)) and one.part),
@@ -44,7 +46,11 @@ def _formed(project: Project, pieces: tuple[str | None, ...]) -> list[str]:
         fixed = [piece for piece in pieces if piece]
         candidates = (name for name in porting.names() if all(piece in name for piece in fixed))
         found = (name for name in candidates if _splits(name, pieces, project.words))
-        project.pasted[pieces] = [name for name in found if (one := vocabulary.meaning(name)) and one.replacement and (one.rule or one.replacement != name)]
+        project.pasted[pieces] = [
+            name
+            for name in found
+            if (one := vocabulary.meaning(name)) and one.replacement and (one.rule or one.replacement != name)
+        ]
     return project.pasted[pieces]
 
 

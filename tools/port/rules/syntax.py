@@ -9,8 +9,9 @@ _LAUNCH = re.compile(r"<\s*<\s*<(?![<=])")
 _LAUNCH_END = re.compile(r">\s*>\s*>(?=\s*\()")
 _VECTOR = r"(?:u?(?:char|short|int|long|longlong)|float|double)[1-4]"
 _CLASHING_OPERATOR = re.compile(
-    rf"\boperator\s*(?:(?:[-+*/%&|^]|<<|>>)=\s*\(\s*{_VECTOR}\s*&|[-~]\s*\(\s*(?:const\s+)?{_VECTOR}\b[^,()]{{0,60}}\))"
+    rf"\boperator\s*(?:(?:[-+*/%&|^=!]|<<|>>)=|[-+*/%&|^~])\s*\((?:[^,()]{{0,60}},)?\s*(?:const\s+)?{_VECTOR}\b"
 )
+_ERROR_OVERLOADS = re.compile(r"\b(\w+)\s*\(\s*(cudaError_t|CUresult)\s+\w+\s*\)\s*\{")
 _PREFERRED = '__attribute__((enable_if(true, ""))) '
 _DEVICE_FUNCTION = re.compile(r"\b__(?:global|device)__\b[^;{}]{0,2000}\{")
 
@@ -20,6 +21,8 @@ def apply(source: Source, project: Project) -> None:
         _launches(source)
     if "operator" in source.words and not project.is_hip(source):
         _vector_operators(source, project)
+    if {"cudaError_t", "CUresult"} <= source.words:
+        _merged_overloads(source)
 
 
 def _launches(source: Source) -> None:
@@ -53,7 +56,7 @@ def _is_inside(source: Source, offset: int, bodies: set[int]) -> bool:
 
 
 def _vector_operators(source: Source, project: Project) -> None:
-    """HIP's vector types have these as members, which tie with the project's. The attribute breaks the tie."""
+    """HIP's vector types have these operators, which tie with the project's. The attribute breaks the tie."""
     for found in _CLASHING_OPERATOR.finditer(source.code):
         vector = re.findall(_VECTOR, found[0])[0]
         if "enable_if(true" not in source.before(found.start(), 50) and not project.defines(vector):
@@ -61,3 +64,11 @@ def _vector_operators(source: Source, project: Project) -> None:
             source.fixed(
                 found.start(), "vector_operator", f"HIP's {vector} has this operator too. The project's is used."
             )
+
+
+def _merged_overloads(source: Source) -> None:
+    types: dict[str, str] = {}
+    for found in _ERROR_OVERLOADS.finditer(source.code):
+        if types.setdefault(found[1], found[2]) != found[2]:
+            message = f"cudaError_t and CUresult are both hipError_t, so where both are compiled, {found[1]} is defined twice."
+            source.report(found.start(), "merged_types", message, "Keep one of the two.")
