@@ -34,8 +34,10 @@ def main() -> None:
         one, spread, with_checks = seconds(plain, 1), seconds(plain, cores), seconds(checked, 1)
         for name in ("saxpy", "block_sums"):
             print(
-                f"{arch} {name}: {one[name] / one[f'{name}_loop']:.1f}x its loop ({2**22 / one[name] / 1e6:.0f} M threads/s); "
-                f"checks cost {with_checks[name] / one[name]:.1f}x; {one[name] / spread[name]:.2f}x faster on {cores} cores"
+                f"{arch} {name}: {one[name] / one[f'{name}_loop']:.1f}x its loop "
+                f"({2**22 / one[name] / 1e6:.0f} M threads/s); "
+                f"checks cost {with_checks[name] / one[name]:.1f}x; "
+                f"{one[name] / spread[name]:.2f}x faster on {cores} cores"
             )
         print(f"{arch} repeat build is cached: {build(arch, checks=False).cached}")
 

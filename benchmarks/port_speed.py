@@ -40,7 +40,8 @@ def main() -> None:
         hipify = [sys.executable, "-m", "wavesmith", "hipify", "--json"]
         ours, tenfold = seconds(*hipify, once, scratch / "a"), seconds(*hipify, once.parent, scratch / "b")
         print(
-            f"{len(files)} files, {megabytes:.1f} MB: {megabytes / ours:.2f} MB/s; ten times the tree takes {tenfold / ours:.1f}x"
+            f"{len(files)} files, {megabytes:.1f} MB: {megabytes / ours:.2f} MB/s; "
+            f"ten times the tree takes {tenfold / ours:.1f}x"
         )
         if given.peer:
             theirs = seconds(*shlex.split(given.peer), *files)

@@ -82,7 +82,10 @@ def main() -> None:
     installed = {word for _, code in code_of(given.managed) for word in lexer.identifiers(code)}
     found = sorted(table(given.cuda, [*given.managed, *given.hip]))
     rows = [(*row, "newer" if row[2] and row[2] not in installed else "") for row in found]
-    heading = "# Written by scripts/generate_names.py. Library, CUDA name, any counterpart, `newer` if not in the managed headers.\n"
+    heading = (
+        "# Written by scripts/generate_names.py. "
+        "Library, CUDA name, any counterpart, `newer` if not in the managed headers.\n"
+    )
     TABLE.write_text(heading + "".join("\t".join(filter(None, row)) + "\n" for row in rows))
     print(f"{len(rows)} names, {sum(bool(row[2]) for row in rows)} with a counterpart")
 

@@ -49,7 +49,8 @@ def faults(run: Run, places: Places) -> list[Fault]:
         place, other = places.of(record), places.of(record, "other_site")
         message = record["message"].replace("{}", place.detail or "a constant")
         if other.line:
-            message += f" {_OTHER_PLACE[record['kind']]} {'line ' if other.file == place.file else f'{other.file}:'}{other.line}."
+            where = f"line {other.line}" if other.file == place.file else f"{other.file}:{other.line}"
+            message += f" {_OTHER_PLACE[record['kind']]} {where}."
         fault = Fault(
             kind="assert" if record["kind"] == "trap" and place.detail.startswith("assert") else record["kind"],
             file=place.file,

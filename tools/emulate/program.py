@@ -107,7 +107,7 @@ class Builder:
 
     def _host_object(self, file: Path, number: int) -> Built:
         def list_undefined(folder: Path) -> None:
-            command = [self.engine.toolchain.tool("llvm-nm"), "--undefined-only", "--just-symbol-name", folder / OUTPUT]
+            command = [str(self.engine.toolchain.tool("llvm-nm")), "--undefined-only", "--just-symbol-name", OUTPUT]
             (folder / "undefined.txt").write_text(self._driver.run(command, folder).stdout)
 
         driver = replace(self._driver, flags=self._with_last("-gline-tables-only", "-fno-optimize-sibling-calls"))

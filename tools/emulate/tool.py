@@ -88,7 +88,9 @@ def emulate(
         stderr=runs[0].finished.stderr,
         fault_count=len(faults),
         faults=faults[:limit],
-        widths=widths.compare(*runs, places[0], text.tail(runs[1].finished.stdout)) if both_wave_sizes else None,
+        widths=widths.compare(runs[0], runs[1], places[0], text.tail(runs[1].finished.stdout))
+        if both_wave_sizes
+        else None,
         counters=counting.counts(runs[0], places[0])[:limit],
         warnings=list(dict.fromkeys(warnings)),
         cached=all(program.cached for program in programs),

@@ -103,7 +103,7 @@ def argument(text: str) -> Argument:
             case ["buffer", kind, "read" | "write" | "readwrite" as access, count, *initial]:
                 dtype, width = _type(kind)
                 parsed = Argument(
-                    text, dtype, access, int(count) * width, _initial(*initial, dtype) if initial else None
+                    text, dtype, access, int(count) * width, _initial(initial[0], dtype) if initial else None
                 )
                 if not 0 < parsed.count * parsed.size <= _MOST_BYTES:
                     raise ValueError("a buffer holds from one element to 2 GiB")

@@ -31,7 +31,7 @@ def generate(argument: Argument, seed: int, position: int) -> Array:
         return np.full(argument.count, initial, dtype)
     rng = np.random.default_rng([seed, position])
     if argument.is_float:
-        return rng.uniform(*initial, argument.count).astype(dtype)
+        return rng.uniform(initial[0], initial[1], argument.count).astype(dtype)
     return rng.integers(int(initial[0]), int(initial[1]), argument.count, dtype, endpoint=True)
 
 

@@ -78,7 +78,8 @@ class EmulatedKernel:
         parameters = described[0]["signature"].split()
         if len(parameters) != len(launch.arguments):
             raise WavesmithError(
-                f"The {role}'s {launch.kernel} takes {len(parameters)} arguments, and kernel_args has {len(launch.arguments)}."
+                f"The {role}'s {launch.kernel} takes {len(parameters)} arguments, "
+                f"and kernel_args has {len(launch.arguments)}."
             )
         for index, (parameter, given) in enumerate(zip(parameters, launch.arguments, strict=True)):
             offered = f"{'f' if given.is_float else 'i'}{given.size}" if given.access == "scalar" else "p8"

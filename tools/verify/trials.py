@@ -92,7 +92,8 @@ class Planner:
                 poisoned.add(at)
             elif self.launch.arguments[at].initial is None:
                 raise WavesmithError(
-                    f"The reference's result depends on what argument {at} held before. Declare it readwrite, with an initial value."
+                    f"The reference's result depends on what argument {at} held before. "
+                    f"Declare it readwrite, with an initial value."
                 )
         return poisoned
 
@@ -106,11 +107,10 @@ class Planner:
     def _edges(self) -> Iterator[tuple[int, int]]:
         """Smaller values of the integers that look like sizes: those that divide a buffer's count."""
         counts = [one.count for one in self.launch.arguments if one.access != "scalar"]
-        sizes = [
-            (at, one.initial)
-            for at, one in enumerate(self.launch.arguments)
-            if one.access == "scalar" and isinstance(one.initial, int) and one.initial > 8
-            if any(count % one.initial == 0 for count in counts)
-        ]
-        for at, size in sizes[:_MOST_SIZES_VARIED]:
+        sizes: dict[int, int] = {}
+        for at, argument in enumerate(self.launch.arguments):
+            size = argument.initial if argument.access == "scalar" else None
+            if isinstance(size, int) and size > 8 and any(count % size == 0 for count in counts):
+                sizes[at] = size
+        for at, size in list(sizes.items())[:_MOST_SIZES_VARIED]:
             yield from ((at, smaller) for smaller in (size - 1, size // 2 + 1, 1))

@@ -36,6 +36,16 @@ void* __ws_hook_check(char* at, u64 size, u32 site, u32 access, u64 value) {
     if (__builtin_expect(u64(at) >= range.begin && u64(at) < range.end && size <= range.end - u64(at), 1)) return at;
     return __ws_check_slowly(__ws_lane(), at, size, site, access, value);
 }
+void* __ws_hook_check_lds_read(char* at, u64 size, u32 site, u32 access, char* variable, u32 slot) {
+    const BlockView& block = *__ws_lane()->block;
+    const RecentReads& recent = block.recent[slot];
+    u64 offset = at - variable;
+    u32 stamp = block.stamp + __ws_id(Thread) / __ws_id(WaveSize);
+    bool is_known = offset < recent.size && size <= recent.size - offset &&
+                    recent.stamps[offset >> recent.shift] == stamp &&
+                    recent.stamps[(offset + size - 1) >> recent.shift] == stamp;
+    return __builtin_expect(is_known, 1) ? at : __ws_check_slowly(__ws_lane(), at, size, site, access, 0);
+}
 void* __ws_hook_check_object(char* at, u64 size, u32 site, u32 access, char* object, u64 extent) {
     if (__builtin_expect(size <= extent && u64(at - object) <= extent - size, 1)) return at;
     return __ws_outside_object(__ws_lane(), at, size, site, access, object, extent);

@@ -51,6 +51,9 @@ static void check(Lowering& lowering, const MemoryUse& use) {
     if (extent) {
         pointer = lowering.call(builder, "__ws_hook_check_object",
                                 {pointer, use.size, site, how, object, builder.getInt64(extent)});
+    } else if (calls(object, "__ws_shared") && access == ws::Read && size && size->getZExtValue() <= 4) {
+        Value* slot = cast<CallInst>(object)->getArgOperand(0);
+        pointer = lowering.call(builder, "__ws_hook_check_lds_read", {pointer, size, site, how, object, slot});
     } else if (calls(object, "__ws_shared")) {
         pointer =
             lowering.call(builder, "__ws_check_slowly", {lowering.lane(builder), pointer, use.size, site, how, value});

@@ -73,9 +73,17 @@ struct Wave {
     u64 answer;    // Its active lanes, its ballot, or its barrier's reduction.
 };
 
+// Enough of the LDS checker's state to pass a read inline if its wave has just read the same cell.
+struct RecentReads {
+    u64 size, shift;
+    u32* stamps;
+};
+
 struct BlockView {
     u32 id[WaveSize];  // From BlockX on.
     char* lds;
+    const RecentReads* recent;  // By slot.
+    u32 stamp;                  // Plus the wave's number. It changes at every barrier and fence.
     void** arguments;
     u32 cooperative;
     u32* grid_barrier;

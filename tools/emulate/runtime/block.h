@@ -9,10 +9,11 @@ namespace ws {
 // Remembers who last wrote and read each piece of a block's LDS.
 class LdsChecker {
 public:
+    explicit LdsChecker(BlockView& block) : block_(block) {}
     void start_launch(const Launch& launch);
     void start_block();
     void pass_barrier();
-    void release(u32 wave) { released_[wave] = ++now_; }
+    void release(u32 wave) { released_[wave] = tick(); }
     // False if the access lies outside its variable.
     bool check(const Lane& lane, u64 offset, u64 size, u32 site, u32 access, bool changes_nothing);
 
@@ -27,6 +28,7 @@ private:
         u64 size;
         u32 shift;  // Cells stand for words until a smaller access is seen.
         std::vector<Cell> cells;
+        std::vector<u32> stamps;
     };
     struct Unwritten {
         Lane lane;
@@ -35,11 +37,15 @@ private:
     };
     static constexpr u32 several_waves = 127;
 
+    u32 tick() { return block_.stamp = ++now_ * 32, now_; }
+    void resize(u32 slot, u32 shift);
     bool conflicts(Touch earlier, Touch now) const;
     void report_race(const Lane& lane, u32 slot, u64 offset, Touch earlier, bool earlier_wrote, u32 site, bool writes);
     std::string place(u32 slot, u64 offset) const;
 
+    BlockView& block_;
     std::vector<Shadow> shadows_;
+    std::vector<RecentReads> recent_;
     std::vector<Unwritten> unwritten_;  // Held back until the next barrier, in case they turn out to be races.
     std::vector<u32> racing_sites_;
     u32 now_ = 1, block_start_ = 1, barrier_ = 1, released_[32] = {}, acquired_[32] = {};
@@ -65,7 +71,7 @@ public:
     void report_deadlock();
     bool is_on_a_stack(const char* at) const { return u64(at - stacks_) < stacks_size_; }
 
-    LdsChecker checker;
+    LdsChecker checker{*this};
     u64 lds_size = 0;
 
 private:

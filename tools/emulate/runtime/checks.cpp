@@ -23,6 +23,8 @@ const char* verb(u32 access) { return access & Write ? "Write" : "Read"; }
 
 void LdsChecker::start_launch(const Launch& launch) {
     shadows_.resize(launch.module->shared_count);
+    recent_.assign(shadows_.size(), {});
+    block_.recent = recent_.data();
     for (u32 slot = 0; slot < shadows_.size(); slot++) {
         shadows_[slot].size = slot ? launch.module->shared[slot].size : launch.dynamic_lds;
         shadows_[slot].shift = 2;
@@ -33,18 +35,27 @@ void LdsChecker::start_launch(const Launch& launch) {
 }
 
 void LdsChecker::start_block() {
-    if (now_ > 1u << 31) start_launch(*running);
-    block_start_ = barrier_ = ++now_;
+    if (now_ > 1u << 26) start_launch(*running);
+    block_start_ = barrier_ = tick();
 }
 
 void LdsChecker::pass_barrier() {
-    barrier_ = ++now_;
+    barrier_ = tick();
     for (const Unwritten& read : unwritten_)
         if (!std::ranges::count(racing_sites_, read.site))
             device_fault(
                 "uninitialized_read", read.lane, read.site,
                 format("Read of %s, which no thread of the block has written.", place(read.slot, read.offset).c_str()));
     unwritten_.clear(), racing_sites_.clear();
+}
+
+void LdsChecker::resize(u32 slot, u32 shift) {
+    Shadow& shadow = shadows_[slot];
+    shadow.shift = shift;
+    shadow.cells.resize((shadow.size + 3) / 4 * 4 >> shift);
+    for (u64 byte = shift ? 0 : shadow.cells.size(); byte--;) shadow.cells[byte] = shadow.cells[byte / 4];
+    shadow.stamps.assign(shadow.cells.size(), 0);
+    recent_[slot] = {shadow.size, shift, shadow.stamps.data()};
 }
 
 std::string LdsChecker::place(u32 slot, u64 offset) const {
@@ -85,11 +96,8 @@ bool LdsChecker::check(const Lane& lane, u64 address, u64 size, u32 site, u32 ac
                             shadow.size));
         return false;
     }
-    if (shadow.cells.empty()) shadow.cells.resize((shadow.size + 3) / 4);
-    if (shadow.shift && (offset | size) & 3) {
-        shadow.cells.resize(shadow.cells.size() * 4), shadow.shift = 0;
-        for (u64 byte = shadow.cells.size(); byte--;) shadow.cells[byte] = shadow.cells[byte / 4];
-    }
+    if (shadow.cells.empty()) resize(slot, 2);
+    if (shadow.shift && (offset | size) & 3) resize(slot, 0);
     u32 wave = lane.id[Thread] >> __builtin_ctz(settings().wave_size);
     if (access & Releases) release(wave);
     Touch now{now_, site, wave, (access & Atomic) != 0};
@@ -112,10 +120,11 @@ bool LdsChecker::check(const Lane& lane, u64 address, u64 size, u32 site, u32 ac
         } else if (!(access & (Acquires | Discarded))) {
             bool is_shared = cell.read.time >= barrier_ && cell.read.wave != wave;
             cell.read = now;
+            if (is_written) shadow.stamps[index] = block_.stamp + wave;
             if (is_shared) cell.read.wave = several_waves;
         }
     }
-    if (access & Acquires) acquired_[wave] = ++now_;
+    if (access & Acquires) acquired_[wave] = tick();
     if (access & Read && size && !any_written && !(access & Tolerant) &&
         !std::ranges::count(unwritten_, site, &Unwritten::site))
         unwritten_.push_back({lane, site, slot, offset});

@@ -70,5 +70,8 @@ def _merged_overloads(source: Source) -> None:
     types: dict[str, str] = {}
     for found in _ERROR_OVERLOADS.finditer(source.code):
         if types.setdefault(found[1], found[2]) != found[2]:
-            message = f"cudaError_t and CUresult are both hipError_t, so where both are compiled, {found[1]} is defined twice."
+            message = (
+                f"cudaError_t and CUresult are both hipError_t, so where both are compiled, "
+                f"{found[1]} is defined twice."
+            )
             source.report(found.start(), "merged_types", message, "Keep one of the two.")
