@@ -1,4 +1,4 @@
-"""Every read-only view, by its URI."""
+"""Every read-only view, by its URI. Tools are imported when a view is read, so that the server starts fast."""
 
 import json
 from collections.abc import Callable
@@ -6,8 +6,6 @@ from dataclasses import dataclass
 
 from wavesmith.knowledge import library
 from wavesmith.resources import hardware
-from wavesmith.tools.campaign.status import campaign_status
-from wavesmith.tools.port import vocabulary
 
 
 @dataclass(frozen=True)
@@ -31,10 +29,14 @@ def all_views() -> list[View]:
 
 
 def _coverage() -> str:
+    from wavesmith.tools.port import vocabulary
+
     return json.dumps(vocabulary.coverage())
 
 
 def _campaign(campaign_id: str) -> str:
+    from wavesmith.tools.campaign.status import campaign_status
+
     return campaign_status(campaign_id, limit=10_000).model_dump_json()
 
 

@@ -43,21 +43,7 @@ class Server(MCPServer[None]):
             jobs.stop_all()
 
     async def list_tools(self) -> list[types.Tool]:
-        return [
-            types.Tool(
-                name=tool.name,
-                description=tool.description,
-                input_schema=tool.input_schema,
-                output_schema=tool.output_schema,
-                annotations=types.ToolAnnotations(
-                    read_only_hint=tool.effect == "reads",
-                    destructive_hint=tool.effect == "runs",
-                    idempotent_hint=tool.effect == "reads",
-                    open_world_hint=False,
-                ),
-            )
-            for tool in registry.TOOLS.values()
-        ]
+        return [types.Tool.model_validate(entry) for entry in json.loads(registry.LISTING.read_bytes())]
 
     async def call_tool(
         self, name: str, arguments: dict[str, Any], context: Context[None, Any] | None = None

@@ -1,4 +1,4 @@
-"""The tool reference. `python -m wavesmith.server.reference > docs/tools.md` writes it."""
+"""What is generated from the registry. In a checkout, `python -m wavesmith.server.reference` writes it."""
 
 import json
 from typing import Any
@@ -11,6 +11,10 @@ Generated from the registry by `python -m wavesmith.server.reference`. Every too
 `wavesmith TOOL --help`, and a Python function. [The server](server.md) explains `evidence`, jobs and shortened results.
 """
 _SERVER_FIELDS = ("status", "job_id", "progress", "truncated", "full_result_path")
+
+
+def listing() -> str:
+    return "[\n" + ",\n".join(json.dumps(tool.listing()) for tool in registry.TOOLS.values()) + "\n]\n"
 
 
 def markdown() -> str:
@@ -42,4 +46,5 @@ def _field(name: str, schema: dict[str, Any]) -> str:
 
 
 if __name__ == "__main__":
-    print(markdown(), end="")
+    registry.LISTING.write_text(listing())
+    (registry.LISTING.resolve().parents[1] / "docs/tools.md").write_text(markdown())

@@ -5,6 +5,7 @@ import importlib
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
@@ -13,6 +14,8 @@ from wavesmith.server import schemas
 from wavesmith.tools.base.errors import WavesmithError, suggest
 from wavesmith.tools.base.results import Result
 
+LISTING = Path(__file__).with_name("tools.json")
+"""Written by `reference`, so that a server can list the tools without importing them."""
 Effect = Literal["reads", "writes", "runs"]
 """`writes` creates files; `runs` executes the caller's commands, which may do anything that the sandbox allows."""
 
@@ -48,6 +51,21 @@ class Tool:
     @functools.cached_property
     def output_schema(self) -> dict[str, Any]:
         return schemas.for_result(inspect.signature(self.function).return_annotation)
+
+    def listing(self) -> dict[str, Any]:
+        """Its entry in `tools/list`."""
+        return {
+            "name": self.name,
+            "description": self.description,
+            "inputSchema": self.input_schema,
+            "outputSchema": self.output_schema,
+            "annotations": {
+                "readOnlyHint": self.effect == "reads",
+                "destructiveHint": self.effect == "runs",
+                "idempotentHint": self.effect == "reads",
+                "openWorldHint": False,
+            },
+        }
 
     def parse(self, arguments: Mapping[str, object]) -> dict[str, Any]:
         """Some clients send null for an argument that they leave out."""

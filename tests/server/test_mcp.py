@@ -153,6 +153,7 @@ def test_a_large_result_is_cut_and_kept_whole_on_disk():
 
 def test_the_tool_reference_is_current():
     assert (ROOT / "docs/tools.md").read_text() == reference.markdown()
+    assert registry.LISTING.read_text() == reference.listing()
 
 
 async def test_mcp_run_loads_the_file_that_the_readme_names(tmp_path):

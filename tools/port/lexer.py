@@ -19,6 +19,7 @@ _IDENTIFIER = re.compile(r"\b[A-Za-z_]\w*", re.ASCII)
 _BRACKET = re.compile(r"[()\[\]{}]")
 _SEPARATOR = re.compile(r"[(\[{<>,;)\]}]")
 _BLANKS = {code: " " for code in range(256) if chr(code) not in "\r\n"}
+_FEW_WORDS = 60
 _LONGEST_ARGUMENTS = 20_000
 
 
@@ -34,6 +35,20 @@ def multiline_spans(text: str) -> list[tuple[int, int]]:
 
 def identifiers(code: str) -> set[str]:
     return set(_IDENTIFIER.findall(code))
+
+
+def occurrences(code: str, words: set[str]) -> list[re.Match[str]]:
+    """In order. Searching for each word is far quicker than compiling a pattern for each set of them."""
+    if len(words) > _FEW_WORDS:
+        return [found for found in _IDENTIFIER.finditer(code) if found[0] in words]
+    matches = []
+    for word in words:
+        at = code.find(word)
+        while at >= 0:
+            if (found := _IDENTIFIER.match(code, at)) and found.end() == at + len(word):
+                matches.append(found)
+            at = code.find(word, found.end() if found else at + 1)
+    return sorted(matches, key=lambda found: found.start())
 
 
 def bracket_pairs(code: str) -> dict[int, int]:

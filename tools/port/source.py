@@ -77,7 +77,7 @@ class Source(Document):
     def occurrences(self, words: set[str]) -> Iterator[re.Match[str]]:
         """Outside the names of included files."""
         if present := words & self.words:
-            for found in re.finditer(rf"\b(?:{'|'.join(sorted(present))})\b", self.code, re.ASCII):
+            for found in lexer.occurrences(self.code, present):
                 directive = self.directive_at(found.start())
                 if not directive or directive.keyword not in ("include", "error", "warning"):
                     yield found

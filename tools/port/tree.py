@@ -33,7 +33,7 @@ def of_folder(root: Path, output: Path) -> Tree:
                 continue
             if path.is_symlink():
                 _add_link(tree, path, name)
-            elif not (paths.may_read(path) and os.access(path, os.R_OK)):
+            elif not os.access(path, os.R_OK) or (path.is_dir() and not paths.may_read(path)):
                 tree.skipped[name] = "It may not be read."
             elif path.is_dir():
                 waiting += [] if (path / "pyvenv.cfg").exists() else [path]

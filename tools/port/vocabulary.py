@@ -53,6 +53,7 @@ def translation(name: str) -> str | None:
     return name if name in porting.names() else None
 
 
+@functools.lru_cache(maxsize=1 << 14)
 def header(name: str) -> str | None:
     stem = _HEADER_SUFFIX.sub("", name)
     if stem == name and not name.startswith("cuda/"):
@@ -63,6 +64,7 @@ def header(name: str) -> str | None:
     return None
 
 
+@functools.lru_cache(maxsize=1 << 14)
 def remedy_for_missing_header(name: str) -> str | None:
     stem = _HEADER_SUFFIX.sub("", name)
     return next(

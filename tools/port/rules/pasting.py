@@ -3,6 +3,8 @@
 A pasted token is scanned for macros again, so a #define of each name that a paste can form is enough.
 """
 
+import bisect
+import functools
 import re
 
 from wavesmith.knowledge import porting
@@ -43,15 +45,29 @@ def apply(source: Source, project: Project) -> None:
 def _formed(project: Project, pieces: tuple[str | None, ...]) -> list[str]:
     """CUDA's names that these pieces can form, where `None` is any identifier in the project."""
     if pieces not in project.pasted:
-        fixed = [piece for piece in pieces if piece]
-        candidates = (name for name in porting.names() if all(piece in name for piece in fixed))
-        found = (name for name in candidates if _splits(name, pieces, project.words))
+        heads = [pieces[0]] if pieces[0] else project.words
+        found = {
+            name
+            for head in heads
+            for name in _starting_with(head)
+            if _splits(name[len(head) :], pieces[1:], project.words)
+        }
         project.pasted[pieces] = [
             name
-            for name in found
+            for name in sorted(found)
             if (one := vocabulary.meaning(name)) and one.replacement and (one.rule or one.replacement != name)
         ]
     return project.pasted[pieces]
+
+
+def _starting_with(head: str) -> list[str]:
+    names = _sorted_names()
+    return names[bisect.bisect_left(names, head) : bisect.bisect_left(names, f"{head}~")]
+
+
+@functools.cache
+def _sorted_names() -> list[str]:
+    return sorted(porting.names())
 
 
 def _splits(name: str, pieces: tuple[str | None, ...], words: set[str]) -> bool:
