@@ -58,7 +58,7 @@ WAVESMITH_INTEGER(ull, unsigned long long, ull)
 
 // HIP has these, but ignores the rounding in their names.
 #define WAVESMITH_ROUNDED(name, T, through, mode)                                                                       \
-    __device__ inline T wavesmith_half2##name##_##mode(__half x) { return T(__float2##through##_##mode(float(x))); }    \
+    __device__ inline T wavesmith_half2##name##_##mode(__half x) { return (T)__float2##through##_##mode(float(x)); }     \
     __device__ inline __half wavesmith_##name##2half_##mode(T x) { return __float2half_##mode(__##through##2float_##mode(x)); }
 #define WAVESMITH_EVERY_MODE(...) \
     WAVESMITH_ROUNDED(__VA_ARGS__, rn) WAVESMITH_ROUNDED(__VA_ARGS__, rz) WAVESMITH_ROUNDED(__VA_ARGS__, rd) WAVESMITH_ROUNDED(__VA_ARGS__, ru)
