@@ -44,6 +44,11 @@ def decode(data: bytes) -> str:
     return _TERMINAL_ESCAPE.sub("", text)
 
 
+def is_binary(text: str) -> bool:
+    """One stray zero byte does not make a file binary."""
+    return "\0" in text and len(re.findall(r"[\x00-\x08\x0e-\x19]", text)) > 1
+
+
 def read_text(path: Path, max_bytes: int = 64 << 20) -> str:
     if path.stat().st_size > max_bytes:
         raise WavesmithError(f"{path} is larger than the {max_bytes >> 20} MiB limit. Give the relevant part of it.")

@@ -19,7 +19,7 @@ def collect(given: Sequence[str]) -> list[Path]:
     for path in map(paths.existing, given):
         if path.is_dir():
             found += _in_folder(path)
-        elif "\0" in _head(path):
+        elif text.is_binary(_head(path)):
             raise WavesmithError(f"{path} is a binary file. Give HIP source.")
         else:
             found.append(path)

@@ -2,8 +2,8 @@
 
 import json
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +20,6 @@ class Conditions:
     cwd: Path
     timeout: float
     args: Sequence[str] = ()
-    environment: Mapping[str, str] = field(default_factory=dict)
-    stdin: Path | None = None
     product: Product | None = None
     devices: int = 1
     workers: int | None = None
@@ -59,8 +57,7 @@ def run(program: Program, conditions: Conditions) -> Run:
             cwd=conditions.cwd,
             writable=[conditions.cwd, scratch],
             timeout=conditions.timeout + _GRACE_SECONDS,
-            env={**conditions.environment, **{f"WS_{name}": str(value) for name, value in variables.items()}},
-            stdin=conditions.stdin,
+            env={f"WS_{name}": str(value) for name, value in variables.items()},
         )
         lines = report.read_text(errors="replace").split("\n")[:-1] if report.exists() else []
     return Run(program, finished, [json.loads(line) for line in lines])

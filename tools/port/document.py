@@ -46,7 +46,7 @@ class Document:
 
     @property
     def is_binary(self) -> bool:
-        return "\0" in self.text
+        return decoding.is_binary(self.text)
 
     @property
     def is_wide(self) -> bool:

@@ -187,7 +187,8 @@ hipError_t hipMemcpy(void* to, const void* from, size_t bytes, hipMemcpyKind kin
 hipError_t hipMemcpyWithStream(void* to, const void* from, size_t bytes, hipMemcpyKind kind, hipStream_t stream) {
     return hipMemcpyAsync(to, from, bytes, kind, stream);
 }
-hipError_t hipMemcpyHtoD(hipDeviceptr_t to, void* from, size_t bytes) {
+hipError_t hipMemcpyHtoD(hipDeviceptr_t to, std::conditional_t<HIP_VERSION_MAJOR >= 7, const void*, void*> from,
+                         size_t bytes) {
     return hipMemcpy(to, from, bytes, hipMemcpyDefault);
 }
 hipError_t hipMemcpyDtoH(void* to, hipDeviceptr_t from, size_t bytes) {

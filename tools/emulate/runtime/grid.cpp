@@ -6,6 +6,7 @@
 #include <memory>
 #include <numeric>
 #include <thread>
+#include <utility>
 
 #include "block.h"
 
@@ -31,7 +32,6 @@ struct Grid {
                         std::max(1u, blocks_per_cu(launch.threads(), launch.kernel->static_lds + launch.dynamic_lds));
     std::atomic<u64> next{0}, resident{0}, version{1};
     std::atomic<bool> let_starved_lanes_run{false};
-    std::atomic<u32> inspected{0};
     u32 barrier = 0;
 
     u64 shuffled(u64 index) const {
@@ -75,7 +75,7 @@ void Worker::work(Grid& grid, const std::vector<Worker*>& all) {
         counters.flops.resize(grid.launch.module->site_count), counters.accesses.resize(grid.launch.module->site_count);
     if (!grid.launch.kernel->meets) return run_loops(grid, all.size());
     size_t count = 0;
-    u64 patience = 0;
+    u64 patience = 0, stuck_at = 0, stuck_for = 0;
     stalled_at = 0;
     auto start_another = [&] {
         u64 index = grid.next++;
@@ -118,7 +118,9 @@ void Worker::work(Grid& grid, const std::vector<Worker*>& all) {
                    })) {
             // Reported. Letting them run finds whatever else is wrong.
             stalled_at = 0, grid.let_starved_lanes_run = true, grid.version++;
-        } else if (usleep(2000), ++grid.inspected > 100 * all.size() && version == grid.version) {
+        } else if (stuck_for = std::exchange(stuck_at, version) == version ? stuck_for + 1 : 0; stuck_for < 500) {
+            usleep(2000);  // Another worker may yet find starved lanes among its blocks.
+        } else {
             pool[0]->report_deadlock();
             stop();
         }

@@ -1,5 +1,6 @@
 """The `detect_gpu` tool."""
 
+import json
 import os
 import re
 from collections.abc import Callable
@@ -99,6 +100,7 @@ def _from_report(origin: str, saved: str, nodes: list[Gpu]) -> Detection:
     sightings["kfd"] = nodes or sightings["kfd"]
     cpu_name = rocminfo.cpu_name(saved)
     if not (any(sightings.values()) or cpu_name or _PROBE_WITHOUT_GPU.search(saved)):
+        _refuse_damaged_json(origin, saved)
         raise WavesmithError(
             f"{origin} holds no probe output that Wavesmith knows, or it is cut short. Save the output of rocminfo, "
             "`amd-smi static`, `rocm-smi -a --json`, hipInfo, `nvidia-smi -q`, `vulkaninfo --summary` or clinfo."
@@ -108,6 +110,16 @@ def _from_report(origin: str, saved: str, nodes: list[Gpu]) -> Detection:
     visibility.apply(gpus, {})
     overrides = dict(re.findall(rf"({traps.OVERRIDE}\w*)=[\"']?([\w.]+)", saved))
     return _detection(gpus, sightings, cpu_name, [], traps.warnings(gpus, overrides, saved, None))
+
+
+def _refuse_damaged_json(origin: str, saved: str) -> None:
+    if saved.lstrip().startswith(("{", "[")):
+        try:
+            json.loads(saved)
+        except (ValueError, RecursionError) as error:
+            raise WavesmithError(
+                f"{origin} holds no probe output, only damaged JSON: {error}. Save it again."
+            ) from error
 
 
 def _files_in(folder: Path) -> str:

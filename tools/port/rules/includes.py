@@ -36,6 +36,7 @@ def apply(source: Source, project: Project, *, with_compat: bool, keep_lines: bo
         if target == vocabulary.RUNTIME:
             note = f" /* {_HIP_RUNTIME}, with CUDA's meaning */" if with_compat else ""
             source.replace(include.start, include.end, _HIP_RUNTIME if provided else runtime + note)
+            provided |= not include.directive.depth
         else:
             source.replace(
                 include.start, include.end, _compat(source, target) if "compat_" in target else f"<{target}>"

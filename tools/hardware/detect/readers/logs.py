@@ -14,13 +14,15 @@ def read(report: str) -> list[Gpu]:
 
 
 def _profiler_table(report: str) -> list[Gpu]:
-    lines = report.lstrip().split("\n")
-    if not re.search(r"Gfx_Target_Version|cu_per_gpu", lines[0]):
+    header = re.search(r'(?im)^.{0,4000}[,;\t][ "]*(?:gfx.target.version|cu.per.gpu)[ "]*[,;\t]', report)
+    if not header:
         return []
-    delimiter = max(",;\t", key=lines[0].count)
+    lines = (line[:10_000] for line in report[header.start() :].split("\n"))
     gpus = []
-    for row in csv.DictReader((line[:10_000] for line in lines), delimiter=delimiter):
-        agent = {key.strip().lower(): str(value) for key, value in row.items() if key}
+    for row in csv.DictReader(lines, delimiter=max(",;\t", key=header[0].count), skipinitialspace=True):
+        agent = {key.strip().lower().replace(" ", "_"): str(value) for key, value in row.items() if key}
+        if agent.get("agent_type", "GPU").strip() != "GPU":
+            continue
         if gpu := kfd.from_properties(agent):
             gpu.name = agent.get("product_name", "")
             gpus.append(gpu)
