@@ -1,4 +1,5 @@
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -42,3 +43,18 @@ def optional():
 @pytest.fixture(scope="session")
 def toolchain():
     return managed.ensure()
+
+
+@pytest.fixture
+def rocm(tmp_path, toolchain):
+    """ROCm's layout around the real compiler and headers, with a runtime library that only lets programs link."""
+    root = tmp_path / "rocm"
+    links = {"include": toolchain.include, "share": toolchain.root / "share", "lib/llvm": toolchain.clang.parents[1]}
+    for name, target in (links | {"amdgcn/bitcode": toolchain.device_libraries}).items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).symlink_to(target)
+    names = "__hipRegisterFatBinary __hipUnregisterFatBinary __hipRegisterFunction __hipPopCallConfiguration"
+    runtime = "".join(f"long {name}() {{ return 0; }}" for name in f"{names} hipLaunchKernel hipFree".split())
+    command = [toolchain.clang, "-xc", "-shared", "-fPIC", "-o", root / "lib/libamdhip64.so", "-"]
+    subprocess.run(command, input=runtime, text=True, check=True)
+    return root

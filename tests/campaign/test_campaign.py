@@ -104,6 +104,12 @@ def test_fouls_are_invalid(project, edits, reason):
     assert Path(finish_campaign(campaign.campaign_id).patch_path).read_bytes() == b""
 
 
+def test_what_the_check_script_compares_with_is_protected(project):
+    (project / "check.sh").write_text("sh work.sh | cmp - expected.txt")
+    (project / "expected.txt").write_text("42\n")
+    assert start(project).protected == ["check.sh", "expected.txt"]
+
+
 def test_the_original_is_out_of_reach(project, optional):
     optional(sandbox.isolation() == "bubblewrap", "bubblewrap")
     with pytest.raises(WavesmithError, match="absolute path"):

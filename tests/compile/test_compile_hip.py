@@ -175,25 +175,15 @@ def test_includes_stay_inside_the_roots(tmp_path):
                 bare(file, *flags)
 
 
-def test_an_installed_rocm_wins_and_links(tmp_path, toolchain, monkeypatch):
+def test_an_installed_rocm_wins_and_links(tmp_path, rocm, monkeypatch):
     file = write(tmp_path / "k.hip", "#include <hip/hip_runtime.h>\n__global__ void k() {}\nint main() { return 7; }")
     with pytest.raises(WavesmithError, match="needs ROCm"):
         compile_hip(str(file), ["gfx942"], executable=str(tmp_path / "app"))
 
-    # ROCm's layout, made of the real compiler and headers, and a runtime that only accepts registrations.
-    root = tmp_path / "rocm"
-    links = {"include": toolchain.include, "share": toolchain.root / "share", "lib/llvm": toolchain.clang.parents[1]}
-    for name, target in (links | {"amdgcn/bitcode": toolchain.device_libraries}).items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).symlink_to(target)
-    names = "__hipRegisterFatBinary __hipUnregisterFatBinary __hipRegisterFunction __hipPopCallConfiguration"
-    runtime = "".join(f"long {name}() {{ return 0; }}" for name in [*names.split(), "hipLaunchKernel"])
-    command = [toolchain.clang, "-xc", "-shared", "-fPIC", "-o", root / "lib/libamdhip64.so", "-"]
-    subprocess.run(command, input=runtime, text=True, check=True)
-    monkeypatch.setenv("ROCM_PATH", str(root))
+    monkeypatch.setenv("ROCM_PATH", str(rocm))
 
     result = compile_hip(str(file), ["gfx942"], executable=str(tmp_path / "app"))
-    assert result.ok and result.toolchain.startswith(f"ROCm at {root}")
+    assert result.ok and result.toolchain.startswith(f"ROCm at {rocm}")
     assert subprocess.run([result.executable], check=False).returncode == 7
     with pytest.raises(WavesmithError, match="not a program"):
         compile_hip(str(file), ["gfx942"], executable=str(file))

@@ -59,6 +59,16 @@ int v = t;
 for (int step = 16; step; step /= 2) v += __shfl_down(v, step, 32); // inactive_lane
 if (t % 32 == 0) x[t] = v;
 ---
+if (t == 0) x[0] += 1; // race
+---
+__shared__ int count;
+if (t == 0) count = 0;
+__syncthreads();
+if (t < 32) count += 1; // race
+---
+if (t % 32 >= 20) return;
+if (__shfl_down(t, 16, 32) < 9) x[t] = 1; // inactive_lane
+---
 while (atomicCAS(x, 0, 1)) {} // deadlock
 x[1]++;
 atomicExch(x, 0);
@@ -108,8 +118,19 @@ __syncthreads();
 Padded copy = cells[127 - t];
 x[t] = copy.d + "text"[t % 4] + 7 / x[255] + table[t % 16];
 ---
-if (t % 2) for (int i = 0; i < 5000; i++) ((volatile int*)x)[t]++;
+if (t % 2) for (int i = 0; i < 5000; i++) ((volatile int*)x)[blockIdx.x * 128 + t]++;
 assert(__popcll(__ballot(1)) == warpSize);
+---
+struct Fields { unsigned low : 4, high : 9; };
+__shared__ Fields fields[128];
+__shared__ int top;
+fields[t].low = 1, fields[t].high = t;
+if (t == 0) atomicExch(&top, 0);
+__syncthreads();
+for (int seen = top, old; (old = atomicCAS(&top, seen, max(seen, int(t)))) != seen;) seen = old;
+x[blockIdx.x * 128 + t] += fields[127 - t].high;
+---
+for (int turn = 0; turn < 4; turn++) { if (t == turn * 40) x[blockIdx.x] += t; __syncthreads(); }
 ---
 int lane = t % 16;
 assert(__builtin_amdgcn_update_dpp(-1, int(t), 0x111, 15, 15, false) == (lane ? int(t) - 1 : -1));

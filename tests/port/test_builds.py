@@ -63,36 +63,33 @@ def test_make(tmp_path, mode):
         return " ".join(subprocess.check_output(["make", "-ns", *variables], cwd=tmp_path / folder, text=True).split())
 
     assert commands("out", "USE_HIP=1", "HIP_ARCH=gfx90a gfx1100") == (
-        "echo using nvcc hipcc --offload-arch=gfx90a --offload-arch=gfx1100 -O3 -fPIC -Wall -fgpu-rdc a.cu -o app -lhipblas"
+        "echo using nvcc hipcc --offload-arch=gfx90a --offload-arch=gfx1100 -fgpu-rdc -O3 -fPIC -Wall -fgpu-rdc a.cu -o app -lhipblas"
     )
     assert result.open_findings == {"fast_math": 1}
     assert mode == "convert" or commands("out") == commands("in")
 
 
 @pytest.mark.parametrize("mode", ["convert", "additive"])
-def test_cmake_builds_the_port(tmp_path, mode, toolchain, optional):
+def test_cmake_builds_the_port(tmp_path, mode, toolchain, rocm, optional):
     optional(shutil.which("cmake"), "cmake")
-    host = "#include <cuda_runtime.h>\nint wait_for_gpu() { return cudaDeviceSynchronize(); }\n"
+    host = "#include <cuda_runtime.h>\nint wait_for_gpu() { return cudaFree(0); }\n"
     port(tmp_path, {"CMakeLists.txt": CMAKE, "src/a.cu": KERNEL, "host.cpp": host}, mode=mode)
-    # ROCm's layout around the real compiler and headers. There is no runtime library, so nothing is linked.
-    rocm = tmp_path / "rocm"
     (rocm / "lib/cmake/hip-lang").mkdir(parents=True)
     (rocm / "lib/cmake/hip-lang/hip-lang-config.cmake").write_text("add_library(hip-lang::device INTERFACE IMPORTED)")
-    (rocm / "include").symlink_to(toolchain.include)
     variables = {
         "USE_HIP": "ON",
+        "CMAKE_CXX_COMPILER": toolchain.clang,
         "CMAKE_HIP_COMPILER": toolchain.clang,
         "CMAKE_HIP_COMPILER_ROCM_ROOT": rocm,
         "CMAKE_HIP_ARCHITECTURES": "gfx942",
-        "CMAKE_HIP_FLAGS": " ".join(toolchain.hip_flags()),
-        "CMAKE_TRY_COMPILE_TARGET_TYPE": "STATIC_LIBRARY",
+        "CMAKE_HIP_FLAGS": f"--rocm-path={rocm}",
     }
     subprocess.run(
         ["cmake", "-S", "out", "-B", "build", *(f"-D{k}={v}" for k, v in variables.items())], cwd=tmp_path, check=True
     )
-    built = subprocess.check_output(["make", "-C", "build", "VERBOSE=1", "src/a.o", "host.o"], cwd=tmp_path, text=True)
+    built = subprocess.check_output(["make", "-C", "build", "VERBOSE=1"], cwd=tmp_path, text=True)
     assert all(word in built for word in ("--offload-arch=gfx942", "-gline-tables-only", "++20"))
-    assert b"amdgcn-amd-amdhsa--gfx942" in next((tmp_path / "build").rglob("a.cu.o")).read_bytes()
+    assert b"amdgcn-amd-amdhsa--gfx942" in (tmp_path / "build/app").read_bytes()
 
 
 @pytest.mark.parametrize(("mode", "hip"), [("convert", "7.0"), ("additive", "7.0"), ("additive", None)])

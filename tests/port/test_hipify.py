@@ -8,7 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from wavesmith.knowledge import porting
 from wavesmith.tools.base.errors import WavesmithError
+from wavesmith.tools.compile.tool import compile_hip
 from wavesmith.tools.emulate.tool import emulate
 from wavesmith.tools.port import lexer, vocabulary
 from wavesmith.tools.port.tool import hipify
@@ -155,11 +157,20 @@ def test_the_projects_vector_operators_win(tmp_path):
     inline __device__ float2 operator*(float2 a, float2 b) { return {a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x}; }
     inline __device__ void operator*=(float2& a, const float2& b) { a = a * b; }
     inline __device__ float2 operator-(float2& a) { return {-a.x, a.y}; }
-    __global__ void k() { float2 i = {0, 1}; i *= i; printf("%g", (-i).x); }
+    inline __device__ float2 operator+(float2 a, float real) { return {a.x + real, a.y}; }
+    inline __device__ float2 operator-(float real, float2 a) { return {real - a.x, -a.y}; }
+    inline __device__ void operator*=(float4& a, float by) { a.x *= by; }
+    static __device__ float atomicMax(float* at, float value) { return 7; }
+    __global__ void k() {
+        float2 i = make_float2(0, 1);
+        float4 p = make_float4(2, 2, 2, 2);
+        i *= i, p *= 0.5;
+        printf("%g %g %g %g %g %g", (-i).x, (i + 1).y, (3.0 - i).y + 0, p.w, atomicMax(&p.x, 1), __saturatef(NAN));
+    }
     int main() { k<<<1, 1>>>(); }"""
     result, _ = port(tmp_path, {"a.cu": source}, emulate=True)
     assert result.evidence == "emulated" and result.open_findings == {}
-    assert emulate(str(tmp_path / "out/a.cu")).stdout == "1"
+    assert emulate(str(tmp_path / "out/a.cu")).stdout == "1 0 0 2 7 0"
 
 
 def test_the_proof_reports_errors_and_faults_at_their_lines(tmp_path):
@@ -199,6 +210,20 @@ def test_binary_files_and_links(tmp_path):
     assert "hipFree" in (tmp_path / "in/hip/self/same.cu").read_text()
     with pytest.raises(WavesmithError, match="binary file"):
         hipify(str(tmp_path / "in/blob.cu"), str(tmp_path / "out"))
+
+
+def test_device_functions_said_to_be_missing_are_missing():
+    missing = [
+        name
+        for name, listed in porting.names().items()
+        if listed.library == "device" and not vocabulary.translation(name)
+    ]
+    includes = "".join(f"#include <hip/hip_{name}.h>\n" for name in ("fp16", "bf16", "fp8"))
+    source = includes + "".join(f"namespace probe {{ using ::{name}; }}\n" for name in missing)
+    log = Path(
+        compile_hip(source=source, archs=["gfx90a"], flags=["-ferror-limit=0"], host_pass=False).passes[0].log_path
+    ).read_text()
+    assert [name for name in missing if f"no member named '{name}'" not in log] == []
 
 
 def test_most_of_hipifys_names_are_covered(shared):

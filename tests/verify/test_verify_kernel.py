@@ -77,6 +77,8 @@ def test_schedules_expose_order_and_sums_keep_their_start(verify):
     assert (summed.outcome, summed.deterministic) == ("match", False)
     accumulating = SCALE.format("if (i < n) atomicAdd(y, x[i]);")
     assert verify(accumulating, accumulating, kernel_args=arguments).outcome == "match"
+    lost = verify(accumulating, SCALE.format("if (i < n) y[0] += x[i];"), kernel_args=arguments)
+    assert lost.outcome == "mismatch" and "update is lost" in lost.reasons[0]
     last_wins = SCALE.format("if (blockIdx.x == 0) y[0] = x[i];")
     racy = verify(last_wins, last_wins, kernel_args=arguments)
     assert racy.outcome == "mismatch" and "shuffled" in racy.reasons[0]

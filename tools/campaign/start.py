@@ -64,7 +64,7 @@ def start_campaign(
     try:
         files = _snapshot(campaign)
         unmatched = [one for one in campaign.protected if not any(protection.covers([one], file) for file in files)]
-        campaign.protected = sorted({*campaign.protected, *protection.defaults(files, build, check, benchmark)})
+        campaign.protected = sorted({*campaign.protected, *protection.defaults(folder, files, build, check, benchmark)})
         _prove_baseline(campaign, files)
         ledger.add(campaign)
     except BaseException:

@@ -25,6 +25,8 @@ class Conditions:
     workers: int | None = None
     seed: int = 0
     """Shuffles the order of blocks and waves, unless it is 0."""
+    most_updates: int = 1 << 14
+    """How many `x += ...` of each launch are checked for lost updates. Each costs a hash lookup."""
     trace_buffers: bool = False
     counters: bool = False
 
@@ -47,6 +49,7 @@ def run(program: Program, conditions: Conditions) -> Run:
             "REPORT": report,
             "DEVICES": conditions.devices,
             "WORKERS": conditions.workers or executor.core_count(),
+            "MOST_UPDATES": conditions.most_updates,
             "SEED": conditions.seed,
             "SECONDS": math.ceil(conditions.timeout),
             "TRACE_BUFFERS": int(conditions.trace_buffers),

@@ -16,6 +16,7 @@ from wavesmith.tools.port.source import Source
 
 _MOST_ERRORS = 3
 _RUN_SECONDS = 60
+_UNDEFINED = re.compile(r"undefined \w+ symbol")
 _MAIN = re.compile(r"\bint\s+main\s*\(")
 
 
@@ -29,6 +30,8 @@ class Prover:
     def __init__(self, port: Port, folder: Path, flags: Sequence[str]) -> None:
         self._port, self._folder, self._flags = port, folder, flags
         self._sources = {one.name: one for one in port.documents if isinstance(one, Source)}
+        builds = (one.result() for one in port.documents if not isinstance(one, Source))
+        self._is_separable = any(b"-fgpu-rdc" in build or b"SEPARABLE_COMPILATION" in build for build in builds)
         self.findings: list[Finding] = []
 
     def prove(self, archs: Sequence[str], *, run: bool) -> list[Proof]:
@@ -43,7 +46,11 @@ class Prover:
 
     def compile(self, name: str, archs: Sequence[str]) -> bool:
         built = compile_hip(str(self._folder / name), archs, self._flags_for(name))
-        for error in [one for one in built.diagnostics if one.severity == "error"][:_MOST_ERRORS]:
+        errors = [one for one in built.diagnostics if one.severity == "error"]
+        if self._is_separable:
+            # Its device code is linked with the other files' later, by the project's build.
+            errors = [one for one in errors if not _UNDEFINED.match(one.message)]
+        for error in errors[:_MOST_ERRORS]:
             message = f"{name} does not compile for {', '.join(error.passes)}: {error.message}"
             self._report(
                 error.file or name,
@@ -52,7 +59,7 @@ class Prover:
                 message,
                 error.remedy or "Edit this line, and call compile_hip.",
             )
-        return built.ok
+        return not errors
 
     def _emulate(self, name: str) -> str:
         try:

@@ -61,7 +61,9 @@ class EmulatedKernel:
             for index, (argument, values) in enumerate(zip(launch.arguments, arrays, strict=True)):
                 (scratch / str(index)).write_bytes(values.tobytes())
                 words.append(f"{'s' if argument.access == 'scalar' else 'b'}:{index}")
-            run = running.run(self._program, running.Conditions(scratch, self._timeout, words, seed=schedule))
+            run = running.run(
+                self._program, running.Conditions(scratch, self._timeout, words, seed=schedule, most_updates=1 << 21)
+            )
             found = faults.faults(run, Places(run, self._engine.toolchain))
             for fault in (fault for fault in found if fault.file):
                 fault.file = str(fault.file).replace(str(self._ported.parent), str(self._original.parent))

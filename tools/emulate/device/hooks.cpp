@@ -4,7 +4,7 @@
 extern "C" {
 
 // Keeps these declared until the lowering tool has placed its calls to them.
-void* __ws_hook_declarations[] = {(void*)__ws_meet, (void*)__ws_lane, (void*)__ws_check_slowly};
+void* __ws_hook_declarations[] = {(void*)__ws_meet, (void*)__ws_lane, (void*)__ws_check_slowly, (void*)__ws_update};
 
 u32 __ws_hook_id(Lane* lane, Id which) { return which < BlockX ? lane->id[which] : lane->block->id[which]; }
 Lane* __ws_hook_current() { return __ws_current; }

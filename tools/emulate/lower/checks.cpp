@@ -5,9 +5,59 @@
 
 namespace lower {
 
+// Whether a loaded value only seeds a compare-and-swap loop, which checks it again.
+static bool seeds_a_swap(Value* value, int depth = 4) {
+    return depth && any_of(value->users(), [&](User* user) {
+               if (isa<AtomicCmpXchgInst>(user)) return user->getOperand(1) == value;
+               return isa<PHINode, CastInst, FreezeInst>(user) && seeds_a_swap(user, depth - 1);
+           });
+}
+
+// Whether a load is only the first half of a store to a bit-field.
+static bool keeps_other_fields(LoadInst& load) {
+    Instruction* at = &load;
+    while (at->hasOneUse() && is_contained({Instruction::And, Instruction::Or}, at->user_back()->getOpcode()))
+        at = at->user_back();
+    auto* store = at->hasOneUse() ? dyn_cast<StoreInst>(at->user_back()) : nullptr;
+    return store && at != &load && store->getPointerOperand() == load.getPointerOperand() &&
+           load.user_back()->getOpcode() == Instruction::And && isa<Constant>(load.user_back()->getOperand(1));
+}
+
+// Whether `value` is computed from a plain load of `pointer`, as in `*pointer += 1`.
+static bool derives_from(Value* value, Value* pointer, int depth = 4) {
+    auto* at = dyn_cast<Instruction>(value);
+    if (auto* load = dyn_cast_or_null<LoadInst>(at)) return !load->isAtomic() && load->getPointerOperand() == pointer;
+    return depth && isa_and_nonnull<BinaryOperator, CastInst, IntrinsicInst, SelectInst>(at) &&
+           any_of(at->operands(), [&](Value* operand) { return derives_from(operand, pointer, depth - 1); });
+}
+
+// Updates in a function with fences, locks or waits may well be ordered by them.
+static void watch_updates(Lowering& lowering, Function& function) {
+    std::vector<Instruction*> all = instructions_of(function);
+    auto orders = [&](Instruction* at) {
+        auto* update = dyn_cast<AtomicRMWInst>(at);
+        return isa<FenceInst, AtomicCmpXchgInst>(at) || lowering.access_flags.lookup(at) ||
+               (update && !update->use_empty());
+    };
+    if (any_of(all, orders)) return;
+    for (Instruction* at : all) {
+        auto* store = dyn_cast<StoreInst>(at);
+        if (!store || at->getMetadata(trusted) || is_in_template_library(*at)) continue;
+        Value* pointer = store->getPointerOperand();
+        if (isa<AllocaInst>(getUnderlyingObject(pointer, 0)) || !derives_from(store->getValueOperand(), pointer))
+            continue;
+        IRBuilder<> builder(at);
+        lowering.call(builder, "__ws_update",
+                      {lowering.lane(builder), pointer, builder.getInt32(lowering.add_site(*at, ws::Plain))});
+    }
+}
+
 static uint32_t access_of(Lowering& lowering, const MemoryUse& use) {
     Instruction& at = *use.instruction;
     uint32_t access = use.access | lowering.access_flags.lookup(&at);
+    if (auto* update = dyn_cast<AtomicRMWInst>(&at);
+        update && update->getOperation() == AtomicRMWInst::Xchg && at.use_empty())
+        access &= ~ws::Read;
     if (at.isAtomic() && !at.use_empty()) access |= ws::Acquires;
     if (is_volatile_or_atomic(at) && use.access & ws::Write && !isa<AtomicRMWInst>(at)) access |= ws::Releases;
     if (auto* update = dyn_cast<AtomicRMWInst>(&at); update && update->getOperation() == AtomicRMWInst::Xchg)
@@ -96,6 +146,13 @@ static unsigned flops_of(Instruction& at) {
 }
 
 void add_checks(Lowering& lowering, Function& function) {
+    if (lowering.options.checks) {
+        watch_updates(lowering, function);
+        for (Instruction& at : instructions(function))
+            if (auto* load = dyn_cast<LoadInst>(&at))
+                lowering.access_flags[load] |=
+                    (seeds_a_swap(load) ? ws::Discarded : 0) | (keeps_other_fields(*load) ? ws::Tolerant : 0);
+    }
     for (Instruction* at : instructions_of(function)) {
         IRBuilder<> builder(at);
         bool synchronises = is_volatile_or_atomic(*at);

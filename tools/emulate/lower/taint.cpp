@@ -90,6 +90,9 @@ struct Tracker {
             for (Value* operand : at.operands()) written = either(builder, written, of(builder, operand));
             for (auto [index, place] : enumerate(places))
                 own(builder.CreateStore(index < each.size() ? each[index] : written, place));
+            // It also counts as used if it decided whether this store happens.
+            if (at.getParent()->getSinglePredecessor())
+                written = either(builder, written, of(builder, deciding_condition(at.getParent())));
             if (!local_array(use.pointer()) && !is_in_template_library(at)) report(builder, at, written);
         }
         return read;

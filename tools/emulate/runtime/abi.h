@@ -132,6 +132,7 @@ extern __thread Lane* __ws_current __attribute__((tls_model("local-exec")));
 void* __ws_check_slowly(Lane* lane, char* at, u64 size, u32 site, u32 access, u64 value);
 void* __ws_outside_object(Lane* lane, char* at, u64 size, u32 site, u32 access, char* object, u64 extent);
 void __ws_fence(Lane* lane);
+void __ws_update(Lane* lane, char* at, u32 site);
 void __ws_inactive_lane(Lane* lane, u32 shuffle_site, u32 use_site);
 [[noreturn]] void __ws_stop(Lane* lane, u32 site, u32 is_trap);
 void* __ws_allocate(u64 size);

@@ -233,6 +233,17 @@ hipError_t hipMemset2DAsync(void* to, size_t pitch, int value, size_t width, siz
     return fill(to, pitch, value, 1, width, rows, stream);
 }
 
+hipError_t hipMemset3DAsync(hipPitchedPtr to, int value, hipExtent extent, hipStream_t stream) {
+    for (size_t slice = 0; slice < extent.depth; slice++)
+        if (hipError_t error = fill((char*)to.ptr + slice * to.ysize * to.pitch, to.pitch, value, 1, extent.width,
+                                    extent.height, stream))
+            return error;
+    return hipSuccess;
+}
+hipError_t hipMemset3D(hipPitchedPtr to, int value, hipExtent extent) {
+    return hipMemset3DAsync(to, value, extent, nullptr);
+}
+
 hipError_t hipMemcpyToSymbolAsync(const void* symbol, const void* from, size_t bytes, size_t offset, hipMemcpyKind kind,
                                   hipStream_t stream) {
     char* to = symbol_bytes(symbol, bytes, offset);

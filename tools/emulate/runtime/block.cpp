@@ -123,6 +123,7 @@ void Block::run_as_loop() {
 
 // Each lane hands over to the next, and the last comes back here.
 void Block::run_lanes(WaveState& wave, u64 active) {
+    wave.rounds++;
     if (wave.linked != active) {
         Lane* next = &scheduler_;
         for (u64 left = wave.linked = active; left; left ^= 1ull << (63 - __builtin_clzll(left))) {
@@ -190,6 +191,7 @@ Turn Block::take_turn(bool let_starved_lanes_run) {
 }
 
 void Block::pass_barrier() {
+    barriers++;
     const WaveState& first = *std::find_if(waves_.begin(), waves_.end(), [](auto& wave) { return wave.parked; });
     u32 site = first.site[__builtin_ctzll(first.parked)], other;
     SiteKind kind = SiteKind(launch_->module->site_kinds[site]);

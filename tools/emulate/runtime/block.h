@@ -54,7 +54,7 @@ private:
 struct WaveState : Wave {
     Lane* lanes;
     u64 alive, parked, linked;
-    u32 idle_turns;
+    u32 idle_turns, rounds;
 };
 
 enum class Turn { Finished, Progressed, Stalled };
@@ -73,6 +73,7 @@ public:
 
     LdsChecker checker{*this};
     u64 lds_size = 0;
+    u32 barriers = 0;
 
 private:
     bool run_wave(WaveState& wave, bool let_starved_lanes_run);

@@ -188,6 +188,7 @@ void run(const Launch& launch) {
         do grid.stride = 1 + random() % grid.blocks;
         while (std::gcd(grid.stride, grid.blocks) != 1);
     }
+    forget_updates();
     running = &launch;
     crew.run(grid);
     running = nullptr;

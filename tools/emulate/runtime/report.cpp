@@ -90,6 +90,7 @@ const Settings& settings() {
                                                number("WS_L2_BYTES", "0"),
                                                number("WS_DEVICES", "1"),
                                                number("WS_WORKERS", "1"),
+                                               number("WS_MOST_UPDATES", "0"),
                                                number("WS_SEED", "0"),
                                                number("WS_SECONDS", "0"),
                                                u64(number("WS_MEMORY_GIB", "16")) << 30,

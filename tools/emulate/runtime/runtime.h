@@ -12,8 +12,8 @@ namespace ws {
 // From WS_* environment variables.
 struct Settings {
     std::string arch, name;
-    u32 wave_size, lds_bytes, lds_banks, compute_units, threads_per_cu, clock_mhz, l2_bytes, devices, workers, seed,
-        seconds;
+    u32 wave_size, lds_bytes, lds_banks, compute_units, threads_per_cu, clock_mhz, l2_bytes, devices, workers,
+        most_updates, seed, seconds;
     u64 memory_bytes;
     bool trace_buffers, counters;
 };
@@ -85,6 +85,9 @@ std::vector<u64> argument_sizes(const Kernel& kernel);
 void add_module(const Module* module);
 void activate_device(int device);
 void trace_buffers(const Launch& launch);
+
+// updates.cpp
+void forget_updates();
 
 // counters.cpp
 struct Counters {

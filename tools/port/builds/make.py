@@ -40,6 +40,9 @@ def apply(document: Document, *, additive: bool) -> None:
         return
     first = min(edit.start for edit in document.edits)
     settings = "".join(line + document.newline for line in _SETTINGS)
+    if any("-fgpu-rdc" in edit.text for edit in document.edits):
+        # nvcc links device code unasked, and hipcc needs the flag at the link too.
+        settings += f"HIP_FLAGS += -fgpu-rdc{document.newline}"
     if additive:
         guards.guard_lines(document, ("ifdef USE_HIP", "else", "endif"), _define_blocks(code))
         settings = (

@@ -28,6 +28,10 @@
 #endif
 #endif
 
+#if __has_include("compat_vectors.h")
+#include "compat_vectors.h"
+#endif
+
 #ifdef __HIPCC__
 #if __has_include("compat_warp.h")
 #include "compat_warp.h"

@@ -71,6 +71,14 @@ WAVESMITH_EVERY_MODE(ull, unsigned long long, ull)
 #undef WAVESMITH_EVERY_MODE
 #undef WAVESMITH_ROUNDED
 
+// HIP's lose the sign of an infinity, and call NaN unequal.
+template <class T> __device__ inline int wavesmith_hisinf(T x) { return __builtin_isinf_sign(float(x)); }
+template <class T> __device__ inline bool wavesmith_hne(T a, T b) { return __builtin_islessgreater(float(a), float(b)); }
+WAVESMITH_ON_DEVICE __half htanh(__half x) { return __float2half(tanhf(float(x))); }
+WAVESMITH_ON_DEVICE __hip_bfloat16 htanh(__hip_bfloat16 x) { return __float2bfloat16(tanhf(float(x))); }
+WAVESMITH_ON_DEVICE __half2 h2tanh(__half2 x) { return __half2(htanh(__low2half(x)), htanh(__high2half(x))); }
+WAVESMITH_ON_DEVICE __hip_bfloat162 h2tanh(__hip_bfloat162 x) { return {htanh(x.x), htanh(x.y)}; }
+
 // The _rn forms promise not to be fused with their neighbours.
 #define WAVESMITH_UNFUSED(name, T, operation)        \
     WAVESMITH_ON_DEVICE T name(T a, T b) {           \
@@ -91,8 +99,9 @@ WAVESMITH_EVERY_MODE(ull, unsigned long long, ull)
     WAVESMITH_PAIRWISE(__hadd2_rn, T2, __hadd_rn) WAVESMITH_PAIRWISE(__hsub2_rn, T2, __hsub_rn)                   \
     WAVESMITH_PAIRWISE(__hmul2_rn, T2, __hmul_rn)                                                                 \
     WAVESMITH_PAIRWISE(__hmax2, T2, __hmax) WAVESMITH_PAIRWISE(__hmin2, T2, __hmin)                               \
-    WAVESMITH_MASK(__heq, T2) WAVESMITH_MASK(__hne, T2) WAVESMITH_MASK(__hlt, T2) WAVESMITH_MASK(__hle, T2)       \
+    WAVESMITH_MASK(__heq, T2) WAVESMITH_MASK(__hlt, T2) WAVESMITH_MASK(__hle, T2)       \
     WAVESMITH_MASK(__hgt, T2) WAVESMITH_MASK(__hge, T2)                                                           \
+    WAVESMITH_ON_DEVICE unsigned __hne2_mask(T2 a, T2 b) { return __hlt2_mask(a, b) | __hgt2_mask(a, b); }        \
     WAVESMITH_ON_DEVICE T __hfma_relu(T a, T b, T c) {                                                            \
         T sum = __hfma(a, b, c);                                                                                  \
         return float(sum) < 0 ? T(0.f) : sum;                                                                     \

@@ -45,7 +45,9 @@ WAVESMITH_FALLBACK unsigned __dp2a_hi(unsigned a, unsigned b, unsigned c) { retu
 
 // Cache hints change no value. Loads that must see other blocks' stores go around the CU's own cache.
 namespace wavesmith {
-template <class T> struct Identity { using Type = T; };
+template <class T> struct Identity {
+    using Type = T;
+};
 template <class T> __device__ inline T load_coherent(const T* from) {
     using Word = std::conditional_t<alignof(T) >= 4, unsigned, unsigned char>;
     Word words[sizeof(T) / sizeof(Word)];
@@ -68,8 +70,10 @@ WAVESMITH_GENERIC void __stcs(T* to, typename wavesmith::Identity<T>::Type value
 WAVESMITH_GENERIC void __stwt(T* to, typename wavesmith::Identity<T>::Type value) { *to = value; }
 
 // An atomic that is wider in scope than asked for is still right.
-#define WAVESMITH_BLOCK_ATOMIC(name) \
-    template <class T, class... Values> __device__ inline T name##_block(T* at, Values... values) { return name(at, T(values)...); }
+#define WAVESMITH_BLOCK_ATOMIC(name)                                                                \
+    template <class T, class... Values> __device__ inline T name##_block(T* at, Values... values) { \
+        return name(at, T(values)...);                                                              \
+    }
 WAVESMITH_BLOCK_ATOMIC(atomicAdd)
 WAVESMITH_BLOCK_ATOMIC(atomicSub)
 WAVESMITH_BLOCK_ATOMIC(atomicExch)
@@ -87,6 +91,21 @@ WAVESMITH_FALLBACK unsigned atomicInc_system(unsigned* at, unsigned limit) {
 }
 WAVESMITH_FALLBACK unsigned atomicDec_system(unsigned* at, unsigned limit) {
     return __builtin_amdgcn_atomic_dec32(at, limit, __ATOMIC_RELAXED, "");
+}
+
+WAVESMITH_FALLBACK float2 atomicAdd(float2* at, float2 value) {
+    return {atomicAdd((float*)at, value.x), atomicAdd((float*)at + 1, value.y)};
+}
+WAVESMITH_FALLBACK float4 atomicAdd(float4* at, float4 value) {
+    float* parts = (float*)at;
+    return {atomicAdd(parts, value.x), atomicAdd(parts + 1, value.y), atomicAdd(parts + 2, value.z),
+            atomicAdd(parts + 3, value.w)};
+}
+
+// HIP has these, with other answers for NaN or at the ends of the range.
+__device__ inline float wavesmith_saturatef(float x) { return x > 0 ? (x < 1 ? x : 1) : 0; }
+__device__ inline unsigned wavesmith_sad(int a, int b, unsigned sum) {
+    return sum + (a < b ? unsigned(b) - a : unsigned(a) - b);
 }
 
 WAVESMITH_FALLBACK void __trap() { __builtin_trap(); }
@@ -110,18 +129,20 @@ template <int = 0> __host__ inline double rsqrt(double x) { return 1 / __builtin
 // The attribute makes these win against HIP's templates.
 namespace wavesmith {
 template <class A, class B>
-using Mixed = std::enable_if_t<std::is_arithmetic<A>::value && std::is_arithmetic<B>::value && !std::is_same<A, B>::value,
-                               decltype(A() + B())>;
+using Mixed =
+    std::enable_if_t<std::is_arithmetic<A>::value && std::is_arithmetic<B>::value && !std::is_same<A, B>::value,
+                     decltype(A() + B())>;
 }
-#define WAVESMITH_EXTREME(name, wins)                                                                          \
-    template <class A, class B> __attribute__((enable_if(true, ""))) __host__ __device__ inline               \
-    wavesmith::Mixed<A, B> name(A first, B second) {                                                           \
-        wavesmith::Mixed<A, B> a = first, b = second;                                                          \
-        return b wins a || a != a ? b : a;                                                                     \
-    }                                                                                                          \
-    WAVESMITH_ON_HOST(name, wins, unsigned) WAVESMITH_ON_HOST(name, wins, float) WAVESMITH_ON_HOST(name, wins, double) \
-    WAVESMITH_ON_HOST(name, wins, long) WAVESMITH_ON_HOST(name, wins, unsigned long)                           \
-    WAVESMITH_ON_HOST(name, wins, long long) WAVESMITH_ON_HOST(name, wins, unsigned long long)
+#define WAVESMITH_EXTREME(name, wins)                                                                                \
+    template <class A, class B>                                                                                      \
+    __attribute__((enable_if(true, ""))) __host__ __device__ inline wavesmith::Mixed<A, B> name(A first, B second) { \
+        wavesmith::Mixed<A, B> a = first, b = second;                                                                \
+        return b wins a || a != a ? b : a;                                                                           \
+    }                                                                                                                \
+    WAVESMITH_ON_HOST(name, wins, unsigned)                                                                          \
+    WAVESMITH_ON_HOST(name, wins, float) WAVESMITH_ON_HOST(name, wins, double) WAVESMITH_ON_HOST(name, wins, long)   \
+        WAVESMITH_ON_HOST(name, wins, unsigned long) WAVESMITH_ON_HOST(name, wins, long long)                        \
+            WAVESMITH_ON_HOST(name, wins, unsigned long long)
 #define WAVESMITH_ON_HOST(name, wins, T) \
     template <int = 0> __host__ inline T name(T a, T b) { return b wins a || a != a ? b : a; }
 WAVESMITH_EXTREME(min, <)

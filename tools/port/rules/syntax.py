@@ -11,6 +11,15 @@ _VECTOR = r"(?:u?(?:char|short|int|long|longlong)|float|double)[1-4]"
 _CLASHING_OPERATOR = re.compile(
     rf"\boperator\s*(?:(?:[-+*/%&|^=!]|<<|>>)=|[-+*/%&|^~])\s*\((?:[^,()]{{0,60}},)?\s*(?:const\s+)?{_VECTOR}\b"
 )
+_SCALAR = r"(?:const\s+)?(?P<{}>float|double|u?int|unsigned(?: int)?)\b[\s&]*\w*"
+_OPERAND = rf"(?:const\s+)?(?P<{{}}>{_VECTOR})\b[\s&]*\w*"
+_WITH_A_SCALAR = re.compile(
+    rf"operator\s*(?P<op>[-+*/%]=?)\s*\(\s*(?:{_OPERAND.format('vector')}\s*,\s*{_SCALAR.format('right')}"
+    rf"|{_SCALAR.format('left')}\s*,\s*{_OPERAND.format('second')})\s*\)\s*\{{"
+)
+_OWN_ATOMIC = re.compile(
+    r"\b(?:float|double|void)\s+(?=atomic(?:Add|Sub|Min|Max|Exch|CAS)\s*\(\s*(?:float|double)\s*\*)"
+)
 _ERROR_OVERLOADS = re.compile(r"\b(\w+)\s*\(\s*(cudaError_t|CUresult)\s+\w+\s*\)\s*\{")
 _PREFERRED = '__attribute__((enable_if(true, ""))) '
 _DEVICE_FUNCTION = re.compile(r"\b__(?:global|device)__\b[^;{}]{0,2000}\{")
@@ -21,6 +30,8 @@ def apply(source: Source, project: Project) -> None:
         _launches(source)
     if "operator" in source.words and not project.is_hip(source):
         _vector_operators(source, project)
+    if "atomic" in source.code and not project.is_hip(source):
+        _own_atomics(source)
     if {"cudaError_t", "CUresult"} <= source.words:
         _merged_overloads(source)
 
@@ -64,6 +75,30 @@ def _vector_operators(source: Source, project: Project) -> None:
             source.fixed(
                 found.start(), "vector_operator", f"HIP's {vector} has this operator too. The project's is used."
             )
+            _take_any_scalar(source, found.start())
+
+
+def _take_any_scalar(source: Source, offset: int) -> None:
+    found = _WITH_A_SCALAR.match(source.code, offset)
+    if not found or not (end := source.brackets.get(found.end() - 1)):
+        return
+    if re.search(r"\b(?:friend|template)\b[^;{}]*$", source.before(offset, 200)):
+        return
+    vector = f"{found['vector']}&" if found["op"].endswith("=") else f"const {found['vector'] or found['second']}&"
+    types = (
+        f"RIGHT({found['op']}, {vector}, {found['right']})"
+        if found["right"]
+        else f"LEFT({found['op']}, {found['left']}, {vector})"
+    )
+    source.replace(end + 1, end + 1, f" WAVESMITH_ANY_SCALAR_{types}")
+    source.parts.add("compat_vectors.h")
+
+
+def _own_atomics(source: Source) -> None:
+    """Projects write the atomics on floats that CUDA lacks. HIP has them, and the attribute tells the two apart."""
+    for found in _OWN_ATOMIC.finditer(source.code):
+        source.replace(found.end(), found.end(), _PREFERRED)
+        source.fixed(found.end(), "own_overload", "HIP has this atomic too. The project's is used.")
 
 
 def _merged_overloads(source: Source) -> None:
