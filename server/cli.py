@@ -5,6 +5,7 @@ import json
 import signal
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 import wavesmith
@@ -31,11 +32,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run_tool(tool: registry.Tool, words: Sequence[str]) -> int:
-    from wavesmith.server import terminal
-
     given, common = options.parse(tool, words)
     arguments = tool.parse(given)
-    with terminal.progress_bar() as update, call.inside(call.Call(_roots(common.root) or None, update)) as running:
+    with _progress() as update, call.inside(call.Call(_roots(common.root) or None, update)) as running:
         # Cancelling, unlike KeyboardInterrupt, reaches every thread of the call.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: running.cancelled.set())
@@ -43,8 +42,19 @@ def _run_tool(tool: registry.Tool, words: Sequence[str]) -> int:
     if common.json:
         print(json.dumps(result, indent=2))
     else:
+        from wavesmith.server import terminal
+
         terminal.show(result, terminal.console())
     return FAILED if result.get("ok") is False else 0
+
+
+def _progress() -> AbstractContextManager[Callable[[call.Progress], None]]:
+    """A script that reads JSON does not wait for the terminal library to load."""
+    if not sys.stderr.isatty():
+        return nullcontext(lambda _: None)
+    from wavesmith.server import terminal
+
+    return terminal.progress_bar()
 
 
 def _serve(words: Sequence[str]) -> int:

@@ -1,7 +1,6 @@
 """Turn a document's edits into guarded additions, which leave every original line in force for NVIDIA."""
 
 import bisect
-import re
 from collections.abc import Iterator, Sequence
 
 from wavesmith.tools.port import lexer
@@ -55,7 +54,7 @@ def blocks(document: Document, unbreakable: Sequence[Span] = ()) -> Iterator[tup
 
     def is_boundary(offset: int) -> bool:
         index = bisect.bisect_left(inside, (offset, 0)) - 1
-        continued = re.fullmatch(r"(?s).*\\(?:\r\n|\n|\r)", document.text[max(0, offset - 3) : offset])
+        continued = document.text.endswith(("\\\r\n", "\\\n", "\\\r"), 0, offset)
         return not continued and not (index >= 0 and offset < inside[index][1])
 
     starts = [*document.line_starts, len(document.text)]

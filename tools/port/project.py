@@ -11,6 +11,9 @@ from wavesmith.tools.port.source import Include, Source
 
 COMPAT_FOLDER = "wavesmith"
 _HIP_INCLUDE = re.compile(rf"hip/|(?:.*/)?{COMPAT_FOLDER}/compat")
+_DEFINING_KEYWORD = re.compile(r"\b(?:define|struct|class|using)[ \t]+\Z")
+_RETURN_TYPE = re.compile(r"\b(?!else|return)\w+[ \t*&]+\Z")
+_PARAMETERS_AND_BODY = re.compile(r"\s*\([^;{}]{0,500}\)[\s\w]{0,30}\{")
 _OTHER_CUDA_WORDS = {
     "dim3",
     "float4",
@@ -73,11 +76,9 @@ class Project:
     def defines(self, name: str) -> bool:
         """Whether the project has a macro, function, type or constant of that name."""
         if name not in self._defined:
-            definition = re.compile(
-                rf"\b(?:define|struct|class|using)[ \t]+{name}\b|"
-                rf"\b(?!else|return)\w+[ \t*&]+{name}\s*\([^;{{}}]{{0,500}}\)[\s\w]{{0,30}}\{{"
+            self._defined[name] = any(
+                _is_definition(source, found) for source in self.sources for found in source.occurrences({name})
             )
-            self._defined[name] = any(name in one.words and definition.search(one.code) for one in self.sources)
         return self._defined[name]
 
     def has(self, word: str, pattern: str) -> bool:
@@ -88,9 +89,18 @@ class Project:
 
     def _has_cuda_names(self, source: Source) -> bool:
         """HIP's own device functions, which CUDA has too, do not count."""
-        meanings = ((word, vocabulary.meaning(word)) for word in source.words)
-        named = any(one and one.replacement != word and one.part != "compat_warp.h" for word, one in meanings)
-        return named or any(vocabulary.header(one.name) and not self.owns(source, one) for one in source.includes)
+        if not source.words.isdisjoint(self._cuda_words):
+            return True
+        return any(vocabulary.header(one.name) and not self.owns(source, one) for one in source.includes)
+
+    @functools.cached_property
+    def meanings(self) -> dict[str, vocabulary.Meaning]:
+        """Of the project's words, those that a port acts on."""
+        return {word: one for word in self.words if (one := vocabulary.meaning(word))}
+
+    @functools.cached_property
+    def _cuda_words(self) -> set[str]:
+        return {word for word, one in self.meanings.items() if one.replacement != word and one.part != "compat_warp.h"}
 
     @functools.cached_property
     def _by_name(self) -> dict[str, list[str]]:
@@ -98,3 +108,9 @@ class Project:
         for file in self._files:
             by_name.setdefault(posixpath.basename(file), []).append(file)
         return by_name
+
+
+def _is_definition(source: Source, found: re.Match[str]) -> bool:
+    if _PARAMETERS_AND_BODY.match(source.code, found.end()) and _RETURN_TYPE.search(source.before(found.start())):
+        return True
+    return bool(_DEFINING_KEYWORD.search(source.before(found.start())))

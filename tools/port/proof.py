@@ -8,8 +8,6 @@ from pathlib import Path
 from wavesmith.tools.base import call
 from wavesmith.tools.base.errors import WavesmithError
 from wavesmith.tools.base.results import Result
-from wavesmith.tools.compile.tool import compile_hip
-from wavesmith.tools.emulate.tool import emulate
 from wavesmith.tools.port.document import Finding
 from wavesmith.tools.port.porter import Port
 from wavesmith.tools.port.source import Source
@@ -45,6 +43,8 @@ class Prover:
         return sorted(proofs, key=lambda proof: proof.compiles)
 
     def compile(self, name: str, archs: Sequence[str]) -> bool:
+        from wavesmith.tools.compile.tool import compile_hip  # Most ports ask for no proof, and start sooner.
+
         built = compile_hip(str(self._folder / name), archs, self._flags_for(name))
         errors = [one for one in built.diagnostics if one.severity == "error"]
         if self._is_separable:
@@ -62,6 +62,8 @@ class Prover:
         return not errors
 
     def _emulate(self, name: str) -> str:
+        from wavesmith.tools.emulate.tool import emulate
+
         try:
             run = emulate(
                 str(self._folder / name),

@@ -2,7 +2,6 @@
 
 import re
 
-from wavesmith.tools.port import vocabulary
 from wavesmith.tools.port.project import Project
 from wavesmith.tools.port.source import Source
 from wavesmith.tools.port.vocabulary import Meaning
@@ -23,7 +22,7 @@ _REMEDIES = {
 
 
 def apply(source: Source, project: Project) -> None:
-    meanings = {word: one for word in source.words - project.hip_macros if (one := vocabulary.meaning(word))}
+    meanings = {word: project.meanings[word] for word in (project.meanings.keys() & source.words) - project.hip_macros}
     if project.is_hip(source):
         meanings = {word: one for word, one in meanings.items() if not _is_hip_warp_function(word, one)}
     if _host_asks_for_the_warp_size(project):

@@ -45,13 +45,15 @@ def apply(source: Source, project: Project) -> None:
 def _formed(project: Project, pieces: tuple[str | None, ...]) -> list[str]:
     """CUDA's names that these pieces can form, where `None` is any identifier in the project."""
     if pieces not in project.pasted:
-        heads = [pieces[0]] if pieces[0] else project.words
-        found = {
-            name
-            for head in heads
-            for name in _starting_with(head)
-            if _splits(name[len(head) :], pieces[1:], project.words)
-        }
+        if literal := max((piece for piece in pieces if piece), key=len, default=None):
+            found = {name for name in porting.names() if literal in name and _splits(name, pieces, project.words)}
+        else:
+            found = {
+                name
+                for head in project.words
+                for name in _starting_with(head)
+                if _splits(name[len(head) :], pieces[1:], project.words)
+            }
         project.pasted[pieces] = [
             name
             for name in sorted(found)
