@@ -64,7 +64,7 @@ static uint32_t access_of(Lowering& lowering, const MemoryUse& use) {
         access |= ws::Releases;
     // In rocPRIM's scan with a prefix, every wave reads the block's sum while the first, which alone uses it, replaces
     // it.
-    if (!(access & ws::Write) && is_inlined_from(at, {"/rocprim/block/detail/block_scan_warp_scan.hpp"}))
+    if (!(access & ws::Write) && is_inlined_from(at, {"/block_scan_warp_scan.hpp"}))
         access |= ws::Discarded;
     return access | (is_in_template_library(at) ? ws::Tolerant : 0);
 }
