@@ -20,8 +20,8 @@ BOTH_WAVE_SIZES = ["gfx942", "gfx1100"]
 
 
 def without_label(line):
-    """A digest's label is its expression, which the port may have renamed."""
-    return re.sub(r"^([0-9a-f]{8}) .*", r"\1", line)
+    """A value's label is its expression, which the port may have renamed."""
+    return re.sub(r"^([0-9a-f]{8}) .*", r"\1", line).replace(" wavesmith_", " __")
 
 
 def test_every_twin_was_recorded():
