@@ -6,6 +6,7 @@ Targets: at least 15x the peer's, and linear time on a tree ten times the size.
 import argparse
 import shlex
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -38,7 +39,9 @@ def main() -> None:
         megabytes = sum(file.stat().st_size for file in files) / 1e6
         # As a command, so that start-up counts, as it does for the peer.
         hipify = [sys.executable, "-m", "wavesmith", "hipify", "--json"]
-        ours, tenfold = seconds(*hipify, once, scratch / "a"), seconds(*hipify, once.parent, scratch / "b")
+        # One short run can fall wholly within a noisy moment; the long ones average over such moments.
+        ours = statistics.median(seconds(*hipify, once, scratch / f"port-{run}") for run in range(7))
+        tenfold = seconds(*hipify, once.parent, scratch / "tenfold-port")
         print(
             f"{len(files)} files, {megabytes:.1f} MB: {megabytes / ours:.2f} MB/s; "
             f"ten times the tree takes {tenfold / ours:.1f}x"

@@ -48,9 +48,13 @@ def base_folder() -> Path:
     return roots[0] if roots else Path.cwd()
 
 
+def closed_folders() -> tuple[Path, ...]:
+    """The only folders that may not be read although their parent may."""
+    return settings.vault(), settings.cache() / "toolchain"
+
+
 def _is_private(resolved: Path) -> bool:
-    private = (settings.vault(), settings.artefacts(), settings.cache() / "toolchain")
-    return any(resolved.is_relative_to(folder) for folder in private)
+    return any(resolved.is_relative_to(folder) for folder in (*closed_folders(), settings.artefacts()))
 
 
 def _resolve(path: str | Path) -> Path:

@@ -4,7 +4,7 @@ import bisect
 import functools
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from wavesmith.tools.base import text as decoding
 from wavesmith.tools.base.results import Result
@@ -21,8 +21,7 @@ class Finding(Result):
     remedy: str | None = None
 
 
-@dataclass(frozen=True, order=True)
-class Edit:
+class Edit(NamedTuple):
     start: int
     end: int
     text: str
@@ -58,7 +57,7 @@ class Document:
 
     @functools.cached_property
     def line_starts(self) -> list[int]:
-        return [0, *(found.end() for found in re.finditer(r"\r\n?|\n", self.text))]
+        return [0, *map(re.Match.end, re.finditer(r"\r\n?|\n" if "\r" in self.text else "\n", self.text))]
 
     def line_of(self, offset: int) -> int:
         return bisect.bisect_right(self.line_starts, offset)

@@ -19,6 +19,7 @@ _IDENTIFIER = re.compile(r"\b[A-Za-z_]\w*", re.ASCII)
 _BRACKET = re.compile(r"[()\[\]{}]")
 _SEPARATOR = re.compile(r"[(\[{<>,;)\]}]")
 _BLANKS = {code: " " for code in range(256) if chr(code) not in "\r\n"}
+_WORDS_ONLY = re.sub(rb"\W", b" ", bytes(range(256)))
 _FEW_WORDS = 60
 _LONGEST_ARGUMENTS = 20_000
 
@@ -34,7 +35,9 @@ def multiline_spans(text: str) -> list[tuple[int, int]]:
 
 
 def identifiers(code: str) -> set[str]:
-    return set(_IDENTIFIER.findall(code))
+    """Splitting is several times quicker than a pattern."""
+    words = set(code.encode("ascii", errors="replace").translate(_WORDS_ONLY).decode().split())
+    return {word for word in words if not word[0].isdigit()}
 
 
 def occurrences(code: str, words: set[str]) -> list[re.Match[str]]:

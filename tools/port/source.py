@@ -2,15 +2,18 @@
 
 import bisect
 import functools
+import operator
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from wavesmith.tools.port import lexer
 from wavesmith.tools.port.document import Document
 
 HIP_GUARD = "defined(__HIP__) || defined(USE_HIP)"
 _DIRECTIVE = re.compile(r"#[ \t]*(\w+)((?:[^\\\r\n]++|\\\r\n|\\.?)*+)", re.DOTALL)
+_START = operator.attrgetter("start")
 _HIP_MACRO = r"(?:__HIP__|__HIPCC__|__HIP_PLATFORM_AMD__)"
 _ONLY_ABOUT_HIP = re.compile(rf"!?\s*(?:defined)?[\s(]*{_HIP_MACRO}[\s)]*|!?\(?{re.escape(HIP_GUARD)}\)?")
 _HEADER_NAME = re.compile(r'\s*(<[^>\r\n]+>|"[^"\r\n]+")')
@@ -24,8 +27,7 @@ _DECLARED_BY = re.compile(
 _ENDS_A_DECLARATOR = re.compile(r"[ \t]*(?:=(?!=)|[;,)\[{])")
 
 
-@dataclass(frozen=True)
-class Directive:
+class Directive(NamedTuple):
     keyword: str
     start: int
     body: int
@@ -71,7 +73,7 @@ class Source(Document):
         return lexer.bracket_pairs(self.code)
 
     def directive_at(self, offset: int) -> Directive | None:
-        index = bisect.bisect_right(self.directives, offset, key=lambda one: one.start) - 1
+        index = bisect.bisect_right(self.directives, offset, key=_START) - 1
         return self.directives[index] if index >= 0 and offset < self.directives[index].end else None
 
     def occurrences(self, words: set[str]) -> Iterator[re.Match[str]]:
@@ -127,10 +129,11 @@ class Source(Document):
     def _directives(self) -> Iterator[Directive]:
         depth = 0
         for found in _DIRECTIVE.finditer(self.code):
-            if self.before(found.start()).rstrip(" \t")[-1:] in ("", "\n", "\r"):
+            start = found.start()
+            if self.code[start - 1 : start] == "\n" or self.before(start).rstrip(" \t")[-1:] in ("", "\n", "\r"):
                 keyword = found[1]
                 depth -= keyword == "endif" and depth > 0
-                yield Directive(keyword, found.start(), found.start(2), found.end(), depth)
+                yield Directive(keyword, start, found.start(2), found.end(), depth)
                 depth += keyword.startswith("if")
 
     def _hip_branches(self) -> Iterator[tuple[int, int]]:

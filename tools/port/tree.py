@@ -24,7 +24,7 @@ class Tree:
 
 def of_folder(root: Path, output: Path) -> Tree:
     """Links are never followed into folders, so no loop can trap the walk."""
-    tree, waiting = Tree(root), [root]
+    tree, waiting, closed = Tree(root), [root], paths.closed_folders()
     while waiting:
         call.check_cancelled()
         for path in sorted(waiting.pop().iterdir()):
@@ -33,7 +33,7 @@ def of_folder(root: Path, output: Path) -> Tree:
                 continue
             if path.is_symlink():
                 _add_link(tree, path, name)
-            elif not os.access(path, os.R_OK) or (path.is_dir() and not paths.may_read(path)):
+            elif not os.access(path, os.R_OK) or path in closed:
                 tree.skipped[name] = "It may not be read."
             elif path.is_dir():
                 waiting += [] if (path / "pyvenv.cfg").exists() else [path]
