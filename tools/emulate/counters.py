@@ -33,7 +33,7 @@ def counts(run: Run, places: Places) -> list[Counts]:
     """Kernels first, then their lines with the most wasted work first."""
     totals: dict[tuple[str, str | None, int | None], Counter[str]] = defaultdict(Counter)
     for record in run.of_type("counters"):
-        kernel, place = (places.kernel(record) or "")[:200], places.of(record)
+        kernel, place = places.kernel(record) or "", places.of(record)
         for key in {(kernel, None, None), (kernel, place.file, place.line)}:
             totals[key].update({name: value for name, value in record.items() if name not in _NOT_COUNTS})
 

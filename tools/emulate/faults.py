@@ -26,7 +26,6 @@ _OTHER_PLACE = {
     "barrier_divergence": "That one is at",
     "deadlock": "They wait at",
 }
-_LONGEST_NAME = 200
 
 
 class Fault(Result):
@@ -56,7 +55,7 @@ def faults(run: Run, places: Places) -> list[Fault]:
             file=place.file,
             line=place.line,
             arch=run.program.target.name,
-            kernel=(places.kernel(record) or "")[:_LONGEST_NAME] or None,
+            kernel=places.kernel(record) or None,
             block=record.get("block"),
             thread=record.get("thread"),
             count=0,

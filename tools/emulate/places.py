@@ -12,6 +12,8 @@ from wavesmith.tools.compile.kernels import without_signature
 from wavesmith.tools.emulate.running import Run
 from wavesmith.tools.toolchain.toolchain import Toolchain
 
+_LONGEST_NAME = 200
+
 
 class Place(NamedTuple):
     file: str | None = None
@@ -42,7 +44,7 @@ class Places:
         symbols = sorted({record["kernel"] for record in self._run.records if "kernel" in record})
         batches = (symbols[start : start + 50] for start in range(0, len(symbols), 50))
         names = [name for batch in batches for name in self._tool("llvm-cxxfilt", batch).splitlines()]
-        return {symbol: without_signature(name) for symbol, name in zip(symbols, names, strict=True)}
+        return {symbol: without_signature(name)[:_LONGEST_NAME] for symbol, name in zip(symbols, names, strict=True)}
 
     def _of_stack(self, addresses: list[int]) -> Place:
         """The innermost frame in the user's own code. The runtime has no line tables, and so is passed over."""

@@ -57,5 +57,5 @@ def _first_difference(first: Run, second: Run, places: Places) -> Difference | N
             continue
         other = theirs[symbol][seen[symbol] - 1].split(";")
         if buffer := next((one for one in record["buffers"].split(";") if one not in other), None):
-            return Difference(launch=number, kernel=kernel[:200], buffer=buffer.rpartition("=")[0])
+            return Difference(launch=number, kernel=kernel, buffer=buffer.rpartition("=")[0])
     return None
