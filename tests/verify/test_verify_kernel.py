@@ -128,3 +128,11 @@ def test_any_argument_is_generated_or_refused(parts):
         assert "cannot be read" in str(error)
     else:
         assert inputs.generate(argument, 0, 0).size == argument.count
+
+
+def test_determinism_is_unknown_until_a_shuffled_schedule_has_run(tmp_path):
+    for name, factor in (("reference", 2), ("candidate", 3)):
+        (tmp_path / f"{name}.cu").write_text(f"__global__ void fill(int* y) {{ y[threadIdx.x] = {factor}; }}\n")
+    files = (str(tmp_path / f"{name}.cu") for name in ("reference", "candidate"))
+    result = verify_kernel(*files, "fill", [1], [32], ["buffer:int:write:32"], arch="gfx942", seeds=1)
+    assert (result.outcome, result.deterministic) == ("mismatch", None)

@@ -19,7 +19,7 @@ class Judge:
     reasons: list[str] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)
     outputs: dict[int, OutputErrors] = field(default_factory=dict)
-    deterministic: bool = True
+    deterministic: bool | None = None
     runs: int = 0
 
     def examine(self, candidate: Runner, arch: str, trials: list[Trial]) -> None:
@@ -31,7 +31,8 @@ class Judge:
             arrays, problems = self._run(candidate, arch, name, trial, schedule)
             first = first or arrays
             if schedule and arrays and first:
-                self.deterministic &= all(comparison.same_bits(*pair).all() for pair in zip(first, arrays, strict=True))
+                same = all(comparison.same_bits(*pair).all() for pair in zip(first, arrays, strict=True))
+                self.deterministic = same and self.deterministic is not False
             if problems:
                 self.reasons += [f"On {arch}, {name}: {problem}" for problem in problems]
                 return

@@ -32,7 +32,7 @@ class Verification(Result):
     ran_on: str
     trials: list[str]
     runs: int
-    deterministic: bool
-    """Whether shuffled schedules gave the same bits. Float atomics may not, and still match."""
+    deterministic: bool | None
+    """Whether shuffled schedules gave the same bits; null if none ran. Float atomics may not, and still match."""
     outputs: list[OutputErrors]
     faults: list[Fault]
