@@ -107,6 +107,7 @@ TOOLS = {
         Tool("occupancy", "tools.hardware.occupancy", "reads"),
         Tool("roofline", "tools.hardware.roofline", "reads"),
         Tool("matrix_instructions", "tools.hardware.matrix", "reads"),
+        Tool("analyze_trace", "tools.trace.tool", "writes"),
         Tool("run_benchmark", "tools.bench.tool", "runs"),
         Tool("start_campaign", "tools.campaign.start", "runs"),
         Tool("create_candidate", "tools.campaign.candidates", "writes"),

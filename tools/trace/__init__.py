@@ -1,0 +1,1 @@
+"""Profiler output: readers fill one event table, and the analyses know no format."""

@@ -1,0 +1,52 @@
+"""Flag GPU times that cannot be right, so that none is averaged in."""
+
+import numpy as np
+import pandas as pd
+
+from wavesmith.tools.trace.events import NO_TIME, Array, Kind
+
+_SECOND, _HOUR = 1e9, 3.6e12
+_ROUNDED_NANOSECONDS = 100_000
+_TOO_SHORT_FOR_MICROSECONDS = 5_000
+
+
+def clean(events: pd.DataFrame, file: str) -> list[str]:
+    """Marks such times unknown, in place, and returns the warnings. The events still count."""
+    start, duration = events.start.to_numpy().copy(), events.duration.to_numpy().copy()
+    on_gpu, warnings = events.kind.to_numpy() <= Kind.FILL, []
+    timed = on_gpu & (start != NO_TIME)
+    faults = {
+        "start at time zero, far from the rest": timed & (start == 0) & (_zero_is_far(start, duration) or not duration[timed].any()),
+        "end before they start": on_gpu & (duration < 0),
+        "have timestamps rounded too far to give a duration": timed & _rounded(start[timed], duration[timed]),
+    }
+    flagged = np.zeros(len(events), bool)
+    for fault, found in faults.items():
+        if count := np.count_nonzero(found & ~flagged):
+            warnings.append(f"{count:,} GPU events in {file} {fault}. They are counted, but their time is left out.")
+        flagged |= found
+    if count := np.count_nonzero(on_gpu & np.isnan(duration) & ~flagged):
+        warnings.append(f"{count:,} of {on_gpu.sum():,} GPU events in {file} have no usable duration or timestamps.")
+    duration[flagged | (duration < 0)] = np.nan
+    start[np.isnan(duration)] = NO_TIME
+    events["start"], events["duration"] = start, duration
+
+    timed &= start != NO_TIME
+    coarse = timed.sum() > 20 and not (start[timed] % 1000).any() and not (duration[timed] % 1000).any()
+    if coarse and (count := np.count_nonzero(timed & (duration < _TOO_SHORT_FOR_MICROSECONDS))):
+        warnings.append(f"Times in {file} are rounded to whole microseconds, which blurs {count:,} events under 5 us.")
+    return warnings
+
+
+def _zero_is_far(start: Array, duration: Array) -> bool:
+    """Some files do count from zero. Then the other events follow soon."""
+    others = start > 0
+    if not others.any():
+        return False
+    first = start[others].min()
+    span = np.max(start[others] - first + np.nan_to_num(duration[others]))
+    return bool(first > min(_HOUR, max(_SECOND, 100 * span)))
+
+
+def _rounded(start: Array, duration: Array) -> bool:
+    return bool(len(start) and not (start % _ROUNDED_NANOSECONDS).any() and np.mean(duration == 0) >= 0.5)

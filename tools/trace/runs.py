@@ -1,0 +1,104 @@
+"""Join the files of a folder into runs, so that no kernel counts twice. A run is one process's recording."""
+
+import re
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from wavesmith.tools.trace import cleaning, inputs
+from wavesmith.tools.trace.events import NO_TIME, NONE, Counter, Device, Grain, Kind, Trace
+
+_RANK = re.compile(r"(?:rank|TP)[-_]?(\d{1,5})(?!\d)", re.IGNORECASE)
+
+
+@dataclass
+class Run:
+    name: str
+    events: pd.DataFrame
+    grain: Grain
+    epoch: int = 0
+    rank: int | None = None
+    world_size: int | None = None
+    devices: dict[int, Device] = field(default_factory=dict)
+
+    @property
+    def has_gpu_work(self) -> bool:
+        return bool((self.events.kind <= Kind.FILL).any())
+
+    @property
+    def span(self) -> tuple[int, int] | None:
+        """Of its GPU work, on the clock that all runs share."""
+        timed = self.events[(self.events.kind <= Kind.FILL) & (self.events.start != NO_TIME)]
+        if timed.empty:
+            return None
+        first = int(timed.start.min())
+        return self.epoch + first, self.epoch + first + int((timed.start - first + timed.duration).max())
+
+
+def join(traces: list[Trace]) -> tuple[list[Run], list[Counter], list[str]]:
+    groups: dict[object, list[Trace]] = {}
+    for index, trace in enumerate(traces):
+        groups.setdefault(index if trace.whole_run else inputs.run_prefix(trace.path), []).append(trace)
+    warnings = [warning for trace in traces for warning in trace.warnings]
+    runs = [_run(parts, warnings) for parts in groups.values()]
+    counters = list({(one.kernel, one.name): one for trace in traces for one in trace.counters}.values())
+    working = [run for run in runs if run.has_gpu_work]
+    if not working:
+        return runs, counters, warnings
+
+    # Counter passes and summaries repeat the run that a trace shows.
+    grain = min(run.grain for run in working)
+    kept = list({_fingerprint(run): run for run in reversed(working) if run.grain == grain}.values())[::-1]
+    if grain == Grain.SERIALISED:
+        kept = [max(kept, key=lambda run: len(run.events))]
+    if left_out := [run.name for run in working if not any(run is other for other in kept)]:
+        shown = ", ".join(left_out[:4]) + ", ..." * (len(left_out) > 4)
+        warnings.append(f"Taken as repeats of the same work, and used only for their counters: {shown}.")
+    if len(kept) == 1:
+        for other in (run for run in runs if run is not kept[0]):
+            kept[0].devices = other.devices | kept[0].devices
+            if not (other.has_gpu_work or (kept[0].events.kind > Kind.FILL).any()) and other.grain == grain:
+                kept[0].events = pd.concat([kept[0].events, other.events], ignore_index=True)
+    return kept, counters, warnings + _align(kept)
+
+
+def _run(parts: list[Trace], warnings: list[str]) -> Run:
+    """Each kind of event comes from the one part that shows it best."""
+    tables = [(part, part.take_events()) for part in parts]
+    tables.sort(key=lambda pair: (pair[0].grain, -np.count_nonzero(pair[1].correlation != NONE)))
+    taken: list[pd.DataFrame] = []
+    kinds: set[int] = set()
+    main = next((part for part, events in tables if (events.kind == Kind.KERNEL).any()), tables[0][0])
+    for part, events in tables:
+        fresh = events[~events.kind.isin(kinds)] if kinds else events
+        if len(fresh) or not taken:
+            warnings += cleaning.clean(fresh := fresh.copy(deep=False), part.path.name)
+            kinds |= set(np.unique(fresh.kind).tolist())
+            taken.append(fresh)
+    named = _RANK.search(main.path.name)
+    return Run(
+        name=main.path.name,
+        events=pd.concat(taken, ignore_index=True) if len(taken) > 1 else taken[0],
+        grain=main.grain,
+        epoch=main.epoch,
+        rank=int(named[1]) if main.rank is None and named else main.rank,
+        world_size=main.world_size,
+        devices={number: device for part in parts for number, device in part.devices.items()},
+    )
+
+
+def _fingerprint(run: Run) -> tuple[object, ...]:
+    """Equal for a trace and its compressed copy."""
+    return run.rank, run.span, len(run.events), float(run.events.duration.sum())
+
+
+def _align(runs: list[Run]) -> list[str]:
+    spans = [span for run in runs if (span := run.span)]
+    if len(runs) < 2 or len(spans) < len(runs) or max(start for start, _ in spans) < min(end for _, end in spans):
+        return []
+    if len({run.rank for run in runs} - {None}) < len(runs):
+        return ["The files do not all overlap in time. Their times are added, without the pauses between them."]
+    for run, (start, _) in zip(runs, spans, strict=True):
+        run.epoch += spans[0][0] - start
+    return ["The ranks do not overlap in time, so their clocks differ. They are aligned at their first GPU events."]
