@@ -1,7 +1,7 @@
 """Draw a roofline as SVG, on logarithmic axes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from wavesmith.tools.base import svg
@@ -19,14 +19,14 @@ class Point(NamedTuple):
 def draw(title: str, peak_tflops: float, bandwidth_gbs: float, intensity: float, tflops: float) -> str:
     """The roof, and one point at `intensity` FLOPs per byte."""
     points = [Point(intensity, tflops, f"{tflops:.4g} TFLOPS")] if intensity else []
-    return draw_points(title, peak_tflops, bandwidth_gbs, points)
+    return draw_points(title, {"": peak_tflops}, bandwidth_gbs, points)
 
 
-def draw_points(title: str, peak_tflops: float, bandwidth_gbs: float, points: Sequence[Point]) -> str:
-    """Several points are numbered, and their labels listed underneath."""
-    slope = bandwidth_gbs / 1e3
+def draw_points(title: str, peaks: Mapping[str, float], bandwidth_gbs: float, points: Sequence[Point]) -> str:
+    """A roof for each named peak. Several points are numbered, and their labels listed underneath."""
+    slope, peak_tflops = bandwidth_gbs / 1e3, max(peaks.values())
     ridge = peak_tflops / slope
-    xs = _decades(ridge / 100, ridge * 10, *(point.intensity for point in points))
+    xs = _decades(min(peaks.values()) / slope / 100, ridge * 10, *(point.intensity for point in points))
     ys = _decades(10 ** xs[0] * slope, peak_tflops * 1.5, *(point.tflops for point in points))
 
     def x(value: float) -> float:
@@ -42,9 +42,13 @@ def draw_points(title: str, peak_tflops: float, bandwidth_gbs: float, points: Se
     for tick in (10.0**power for power in ys):
         parts.append(f'<path d="M{left} {y(tick)}H{right}" stroke="#ddd"/>')
         parts.append(svg.text(left - 6, y(tick), f"{tick:g}", "end"))
-    roof = f"M{left} {y(10 ** xs[0] * slope)}L{x(ridge)} {y(peak_tflops)}H{right}"
+    for name, peak in peaks.items():
+        roof = f"M{left} {y(10 ** xs[0] * slope)}L{x(peak / slope)} {y(peak)}H{right}"
+        parts += [
+            f'<path d="{roof}" fill="none" stroke="#b3261e" stroke-width="2"/>',
+            svg.text(right + 5, y(peak) + 4, name, "start"),
+        ]
     parts += [
-        f'<path d="{roof}" fill="none" stroke="#b3261e" stroke-width="2.5"/>',
         svg.text(_WIDTH / 2, 28, f"{title}: {peak_tflops:.4g} TFLOPS, {bandwidth_gbs:g} GB/s"),
         svg.text(_WIDTH / 2, _HEIGHT - 16, "FLOPs per byte"),
         svg.text(left, top - 12, "TFLOPS", "end"),
@@ -56,6 +60,8 @@ def draw_points(title: str, peak_tflops: float, bandwidth_gbs: float, points: Se
         parts.append(f'<circle cx="{across}" cy="{down}" r="5" fill="#1a5fb4" fill-opacity="0.8"/>')
         while any(abs(across - other) < 18 and abs(down - height) < 12 for other, height in taken):
             down += 12
+        if down != y(point.tflops):
+            parts.append(f'<path d="M{across} {y(point.tflops)}L{across + 6} {down + 9}" stroke="#999"/>')
         taken.append((across, down))
         parts.append(svg.text(across + 7, down + 14, str(number) if listed else point.label, "start"))
         if listed:

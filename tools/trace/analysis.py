@@ -32,7 +32,9 @@ def analyse(scope: Scope) -> TraceAnalysis:
     if not scope.about.serialised:
         found.gaps, found.stretches = gaps.longest(scope), gaps.stretches(scope)
     calls = sorted(scope.about.host_calls, key=lambda call: -call[2])
-    found.host_calls = [HostCallRow(name=name[:120], count=count, total_us=microseconds(time)) for name, count, time in calls]
+    found.host_calls = [
+        HostCallRow(name=name[:120], count=count, total_us=microseconds(time)) for name, count, time in calls
+    ]
     if any(waited_for.values()):
         found.straggler = devices[max(waited_for, key=waited_for.__getitem__)].name
 
@@ -92,7 +94,7 @@ def _lacks(scope: Scope, found: TraceAnalysis) -> Iterator[str]:
             "or rocprofv3 --kernel-trace, or give the profiler's whole folder."
         )
     elif work.empty:
-        yield "This profile is empty: it has no kernels or other GPU events. Give the profiler's whole folder, or record again."
+        yield "This profile is empty: it has no GPU events. Give the profiler's whole folder, or record again."
     elif not found.kernel_count:
         yield "This profile has copies but no kernels. Give the kernel trace, or the profiler's whole folder."
     if work.empty:
@@ -103,10 +105,13 @@ def _lacks(scope: Scope, found: TraceAnalysis) -> Iterator[str]:
         yield "Collecting counters runs kernels one at a time, so the idle time is the profiler's, not the program's."
     whole = work.duration.sum()
     if whole and (replayed := work.duration[work.replay != NONE].sum() / whole) > _NOTABLE:
-        yield f"{replayed:.0%} of GPU time is graph replay, which records no operators or shapes. For those, record with graphs off."
+        yield f"{replayed:.0%} of GPU time is graph replay, which has no shapes. For those, record with graphs off."
     unlinked = scope.timed[scope.timed.launch_start.isna()]
     if whole and about.host_calls and (share := unlinked.duration.sum() / whole) > _NOTABLE / 10:
-        yield f"{len(unlinked):,} GPU events ({share:.0%} of GPU time) have no launch event. They count everywhere but under operators and steps."
+        yield (
+            f"{len(unlinked):,} GPU events ({share:.0%} of GPU time) have no launch event. "
+            "They count everywhere but under operators and steps."
+        )
     if found.operators and not any(row.shapes or row.flops for row in found.operators):
         yield "Operators have no shapes, so FLOPs and roofs are unknown. Record with record_shapes=True."
     roofs = [scope.roofs[device] for device in work.device.unique().tolist()]
@@ -118,7 +123,7 @@ def _lacks(scope: Scope, found: TraceAnalysis) -> Iterator[str]:
         yield "The profile does not name its GPU, so occupancy is unknown. Give gpu."
     ranks, world = {place.rank for place in about.places}, max(place.world_size or 0 for place in about.places)
     if found.collectives and len(ranks) < world:
-        yield f"Only {len(ranks)} of {world} ranks are here, so collectives' times include waits for the others. Give a folder of all."
+        yield f"Only {len(ranks)} of {world} ranks are here, so collectives include waits for others. Give them all."
     idle = found.idle_ms_by_cause or {}
     if work.source.any() and idle.get("launch", 0) + idle.get("host", 0) > _NOTABLE * (found.timeline.total_ms or 0):
         yield "Recording Python stacks slows the host, and so inflates idle time. Confirm with with_stack=False."

@@ -15,15 +15,23 @@ def between(before: Analysis, after: Analysis) -> tuple[list[dict[str, Any]], li
     steps, notes = (_step_count(before), _step_count(after)), []
     scale = steps[1] / steps[0] if all(steps) and steps[0] != steps[1] else 1.0
     if scale != 1:
-        notes.append(f"The baseline has {steps[0]} steps and this profile {steps[1]}, so the baseline is scaled by {scale:.3g}.")
+        notes.append(
+            f"The baseline has {steps[0]} steps and this profile {steps[1]}, so the baseline is scaled by {scale:.3g}."
+        )
     if before["gpu"] != after["gpu"]:
-        notes.append(f"The baseline ran on {before['gpu'] or 'an unnamed GPU'}. Operators compare across GPUs; kernels do not.")
+        notes.append(
+            f"The baseline ran on {before['gpu'] or 'an unnamed GPU'}. Operators compare across GPUs; kernels do not."
+        )
     notes.append("One trace of each cannot tell a small change from noise: confirm with run_benchmark.")
     rows = []
     if None not in (before["timeline"]["total_ms"], after["timeline"]["total_ms"]):
         times = ((part, before["timeline"][f"{part}_ms"] * scale, after["timeline"][f"{part}_ms"]) for part in _PARTS)
         rows += [_row("timeline", *one) for one in times]
-    levels: dict[Literal["category", "operator", "kernel"], str] = {"category": "categories", "operator": "operators", "kernel": "kernels"}
+    levels: dict[Literal["category", "operator", "kernel"], str] = {
+        "category": "categories",
+        "operator": "operators",
+        "kernel": "kernels",
+    }
     attributed = [row for level, table in levels.items() for row in _level(level, before[table], after[table], scale)]
     rows += sorted(attributed, key=lambda row: -abs(row.change_ms))
     return [row.model_dump() for row in rows], notes

@@ -16,7 +16,9 @@ def clean(events: pd.DataFrame, file: str) -> list[str]:
     on_gpu, warnings = events.kind.to_numpy() <= Kind.FILL, []
     timed = on_gpu & (start != NO_TIME)
     faults = {
-        "start at time zero, far from the rest": timed & (start == 0) & (_zero_is_far(start, duration) or not duration[timed].any()),
+        "start at time zero, far from the rest": timed
+        & (start == 0)
+        & (_zero_is_far(start, duration) or not duration[timed].any()),
         "end before they start": on_gpu & (duration < 0),
         "have timestamps rounded too far to give a duration": timed & _rounded(start[timed], duration[timed]),
     }

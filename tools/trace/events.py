@@ -171,7 +171,7 @@ class Trace:
 
 
 def nanoseconds(values: Array, per_unit: float) -> Array:
-    """Timestamps as integers. Whole and fractional parts are scaled apart: an epoch in nanoseconds overflows a double."""
+    """Timestamps as integers. Whole and fraction are scaled apart: an epoch in nanoseconds overflows a double."""
     known = np.abs(values) < 9e18 / per_unit
     whole, fraction = np.divmod(np.where(known, values, 0), 1)
     scaled = whole.astype(np.int64) * int(per_unit) + np.rint(fraction * per_unit).astype(np.int64)

@@ -35,7 +35,9 @@ def find(given: str, time_unit: str | None) -> Inputs:
     if path.is_dir():
         return Inputs(path, _walk(path), [], time_unit)
     stem = _PART.split(path.name)[0]
-    beside = (path.with_name(f"{stem}{'_' * bool(stem)}{name}.csv") for name in ("agent_info", "sysinfo") if len(stem) < 200)
+    beside = (
+        path.with_name(f"{stem}{'_' * bool(stem)}{name}.csv") for name in ("agent_info", "sysinfo") if len(stem) < 200
+    )
     return Inputs(path, [path], [file for file in beside if file != path and _readable(file)], time_unit)
 
 

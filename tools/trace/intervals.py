@@ -23,7 +23,7 @@ def reached_before(spans: pd.DataFrame, group: pd.Series) -> Array:
 def new_time(spans: pd.DataFrame, group: pd.Series) -> Array:
     """What each span adds to its group's union. One with no timestamp adds its duration."""
     added = np.maximum(spans.end.to_numpy() - np.fmax(spans.start.to_numpy(), reached_before(spans, group)), 0)
-    return np.where(np.isnan(added), spans.duration.to_numpy(), added)
+    return np.asarray(np.where(np.isnan(added), spans.duration.to_numpy(), added))
 
 
 def runs(*keys: Array) -> Array:

@@ -10,7 +10,9 @@ from wavesmith.tools.trace import phases, work
 from wavesmith.tools.trace.events import NONE, Array, Kind, Pools
 from wavesmith.tools.trace.nesting import Nest
 
-_USER_CODE = re.compile(r"(?!(?:.*/)?(?:torch|triton|threading|contextlib|runpy|functools)[/.]|/tmp/torchinductor).*\.py\(\d+\)")
+_USER_CODE = re.compile(
+    r"(?!(?:.*/)?(?:torch|triton|aiter|threading|contextlib|runpy|functools)[/.]|/tmp/torchinductor).*\.py\(\d+\)"
+)
 _COMMUNICATION = re.compile(r"record_param_comms|[nr]ccl:\w+")
 _FEWEST_IN_A_GRAPH = 8
 _AGREEMENT = 0.9
@@ -63,7 +65,7 @@ def _link_operators(gpu: pd.DataFrame, host: Host, pools: Pools) -> None:
     inner = nest.innermost(gpu.thread.to_numpy(), gpu.launch_start.to_numpy())
     inner = _by_external_id(gpu, nest, inner)
     # A convolution's transposes, or a GEMM's bias copy, are part of its cost.
-    whole = host.named(nest.events, lambda name: work.category(name) in (*work.MATRIX_CATEGORIES, "norm"))
+    whole = host.named(nest.events, _owns_its_children)
     outer = nest.outermost(whole & is_operator)[inner]
     operator = np.where(outer != NONE, outer, nest.nearest(is_operator)[inner])
     operator[gpu.replay.to_numpy() != NONE] = NONE
@@ -75,6 +77,10 @@ def _link_operators(gpu: pd.DataFrame, host: Host, pools: Pools) -> None:
     gpu["operator_detail"] = np.where(own, gpu.detail, nest.column("detail", operator))
     collective = nest.nearest(host.named(nest.events, _COMMUNICATION.fullmatch))[inner]
     gpu["collective_name"], gpu["collective_detail"] = (nest.column(one, collective) for one in ("name", "detail"))
+
+
+def _owns_its_children(operator: str) -> bool:
+    return operator.startswith("aten::") and work.category(operator) in (*work.MATRIX_CATEGORIES, "norm")
 
 
 def _by_external_id(gpu: pd.DataFrame, nest: Nest, inner: Array) -> Array:

@@ -58,8 +58,6 @@ def load(inputs: Inputs) -> Profile:
     return Profile(gpu, about)
 
 
-
-
 def _read_all(files: Sequence[Path], inputs: Inputs | None, pools: Pools, warnings: list[str]) -> list[Trace]:
     """A lone file must be a profile. Among several, one that is not is passed over, and a broken one is reported."""
     traces: list[Trace] = []
@@ -88,7 +86,7 @@ def _read(file: Path, inputs: Inputs | None, pools: Pools, warnings: list[str]) 
     if inputs and file == inputs.path and archive.is_archive(source):
         with store.scratch_folder(settings.cache() / "traces") as folder:
             return _read_all(archive.unpack(source, folder), inputs, pools, warnings)
-    return readers.read(source, functools.partial(Trace, file, pools, time_unit=inputs and inputs.time_unit))
+    return readers.read(source, functools.partial(Trace, file, pools, time_unit=inputs.time_unit if inputs else None))
 
 
 def _on_one_clock(run: runs.Run, origin: int) -> pd.DataFrame:
@@ -102,7 +100,9 @@ def _on_one_clock(run: runs.Run, origin: int) -> pd.DataFrame:
     return events
 
 
-def _gpu_work(events: pd.DataFrame, index: int, run: runs.Run, pools: Pools, places: list[Place], several: bool) -> pd.DataFrame:
+def _gpu_work(
+    events: pd.DataFrame, index: int, run: runs.Run, pools: Pools, places: list[Place], several: bool
+) -> pd.DataFrame:
     gpu = events[events.kind <= Kind.FILL].sort_values(["device", "start"], kind="stable", ignore_index=True)
     host = linking.Host(events, pools)
     linking.link(gpu, events, host, pools)

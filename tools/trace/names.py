@@ -12,17 +12,32 @@ from wavesmith.tools.base import store
 LONGEST = 72
 _LONGEST_READ = 8000
 _SUFFIX = re.compile(r"(?: \[clone \.kd\]| \(\.kd\)|\.kd)$")
-_NOISE = re.compile(r"\(anonymous namespace\)::|\bat::native::|\bc10::|\bROCPRIM_\d+_NS::|\bCUB_\w+::|^void ")
-_TENSILE = re.compile(r"(?:Custom_)?Cijk_(A\w{3})_(B\w{3})_([A-Z0-9_]*?)(?:_[A-Z][a-z]\w*?)?_MT(\d+x\d+x\d+)(?:_MI(\d+x\d+))?")
+_NOISE = re.compile(
+    r"\(anonymous namespace\)::|<unnamed>::|^std::enable_if<.*?>::type "
+    r"|\bat::native::|\bc10::|\bROCPRIM_\d+_NS::|\bCUB_\w+::|^void "
+)
+_TENSILE = re.compile(
+    r"(?:Custom_)?Cijk_(A\w{3})_(B\w{3})_([A-Z0-9_]*?)(?:_[A-Z][a-z]\w*?)?_MT(\d+x\d+x\d+)(?:_MI(\d+x\d+))?"
+)
 _TENSILE_TYPES = {"I8": "int8", "F8": "fp8", "B8": "bf8", "S": "fp32", "D": "fp64", "H": "fp16", "B": "bf16"}
 # The template argument that says what a generic kernel does.
 _TELLING = re.compile(
-    r"\b(\w+_kernel_(?:cuda|impl)|launch_\w+|CUDAFunctor\w*_\w+|\w+(?:Functor|Ops|Kernel|KernelImpl|Fwd)|\w+_functor"
+    r"\b(\w+_kernel_(?:cuda|impl)|launch_\w+|CUDAFunctor\w*_\w+|\w+(?:Functor|Ops|Kernel|KernelImpl|Fwd|Convolution)|\w+_functor"
     r"|cutlass_\w+|op_\w+|\w+_(?:kernel|cuda_out|tensor))\b"
 )
 _GENERIC = re.compile(r"(?:[AB]?Unary|Binary|OpScalar|BinaryOp\w*)Functor|gpu_\w+|Kernel|\w*elementwise\w*")
 _DECORATION = re.compile(r"^(?:launch_|CUDAFunctor\w*?_)|(?:_kernel(?:_cuda|_impl)?|CUDAKernelImpl|_?[Ff]unctor)$")
-_TYPES = {"BFloat16": "bf16", "__hip_bfloat16": "bf16", "Half": "fp16", "__half": "fp16", "float": "fp32", "double": "fp64"}
+_TYPES = {
+    "BFloat16": "bf16",
+    "__hip_bfloat16": "bf16",
+    "Half": "fp16",
+    "__half": "fp16",
+    "float": "fp32",
+    "double": "fp64",
+}
+_GGML_TYPE = re.compile(r"\(ggml_type\)(\d{1,3})")
+_GGML_TYPES = {0: "f32", 1: "f16", 2: "q4_0", 3: "q4_1", 6: "q5_0", 7: "q5_1", 8: "q8_0", 20: "iq4_nl", 23: "iq4_xs"}
+_GGML_TYPES |= {10: "q2_K", 11: "q3_K", 12: "q4_K", 13: "q5_K", 14: "q6_K", 30: "bf16", 39: "mxfp4"}
 _TYPE = re.compile(rf"\b({'|'.join(_TYPES)}|long|int|bool)\b")
 
 
@@ -62,12 +77,14 @@ def shorten(name: str) -> str:
         return _from_mangled(name)
     if re.match(r"[A-Z][A-Z_0-9]+[ (]", name):  # ggml's labels hold brackets that are no signature.
         return re.sub(r"\s+", " ", name)
+    name = _GGML_TYPE.sub(lambda match: _GGML_TYPES.get(int(match[1]), match[0]), name)
     function, template = _split(_NOISE.sub("", name))
     if len(whole := f"{function}<{template}>" if template else function) <= LONGEST - 12 or not template:
         return whole or name or "(unnamed)"
     telling = [_DECORATION.sub("", word) for word in _TELLING.findall(template) if not _GENERIC.fullmatch(word)]
     types = [_TYPES.get(word, word) for word in _TYPE.findall(template)]
-    parts = telling[:1] + sorted(types, key=lambda one: one not in _TYPES.values())[:1]
+    # An `int` among the arguments is more often an index than the data.
+    parts = telling[:1] + ([one for one in types if one in _TYPES.values()] or types * bool(telling))[:1]
     return f"{function}<{', '.join(parts) or '...'}>"
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from wavesmith.tools.base import svg
 from wavesmith.tools.hardware import roofline_plot
-from wavesmith.tools.trace import work
+from wavesmith.tools.trace import names, work
 from wavesmith.tools.trace.events import Array
 from wavesmith.tools.trace.scope import Scope
 
@@ -50,7 +50,7 @@ def timeline(scope: Scope) -> str | None:
     for category in (one for one in _COLOURS if (timed.category == one).any()):
         parts.append(f'<rect x="{x}" y="{bottom + 32}" width="12" height="12" fill="{_COLOURS[category]}"/>')
         parts.append(svg.text(x + 16, bottom + 43, category, "start"))
-        x += 34 + 7 * len(category)
+        x += 30 + 8 * len(category)
     return svg.document(_LEFT + _COLUMNS + 50, bottom + 60, parts)
 
 
@@ -60,8 +60,13 @@ def _stacked(lane: pd.DataFrame, edges: Array, floor: float) -> list[str]:
         own = lane[lane.category == category]
         busy = _elapsed_since(own.start.to_numpy(), edges) - _elapsed_since(own.end.to_numpy(), edges)
         above = np.minimum(below + np.diff(busy) / np.diff(edges) * _LANE, _LANE)
-        bars = (f"M{_LEFT + x}.5 {floor - below[x]:.1f}V{floor - above[x]:.1f}" for x in np.flatnonzero(above - below > 0.05))
-        paths += [f'<path d="{drawn}" stroke="{colour}" shape-rendering="crispEdges"/>'] if (drawn := "".join(bars)) else []
+        bars = (
+            f"M{_LEFT + x}.5 {floor - below[x]:.1f}V{floor - above[x]:.1f}"
+            for x in np.flatnonzero(above - below > 0.05)
+        )
+        paths += (
+            [f'<path d="{drawn}" stroke="{colour}" shape-rendering="crispEdges"/>'] if (drawn := "".join(bars)) else []
+        )
         below = above
     return paths
 
@@ -74,21 +79,23 @@ def _elapsed_since(moments: Array, edges: Array) -> Array:
 
 
 def roofline(scope: Scope, operators: list[dict[str, Any]]) -> str | None:
-    """The operators that take the most time, under the roof of the heaviest matrix operator's type."""
+    """The operators that take the most time, under a roof for each type of matrix operator."""
     placed = [row for row in operators if row["flops"] and row["bytes_moved"] and row["tflops"]][:_MOST_POINTS]
     if not placed:
         return None
     roof = scope.roofs[scope.gpu.device.iloc[0]]
-    main = next((row for row in placed if row["category"] in work.MATRIX_CATEGORIES), placed[0])
-    peak = roof.tflops(main["dtype"], matrix=main["category"] in work.MATRIX_CATEGORIES)
-    if not (peak and roof.bandwidth_gbs):
+    matrix = [row for row in placed if row["category"] in work.MATRIX_CATEGORIES]
+    listed = {row["dtype"]: roof.tflops(row["dtype"], matrix=True) for row in matrix} or {
+        "vector": roof.tflops(None, matrix=False)
+    }
+    if not ((peaks := {name: peak for name, peak in listed.items() if peak}) and roof.bandwidth_gbs):
         return None
     points = [
         roofline_plot.Point(
             row["flops"] / row["bytes_moved"],
             row["tflops"],
-            f"{row['name']} {row['shapes'] or ''}"[:72] + f" {row['dtype']}: {row['total_us'] / 1e3:.3g} ms",
+            names.clip(f"{row['name']} {row['shapes'] or ''}") + f" {row['dtype']}: {row['total_us'] / 1e3:.3g} ms",
         )
         for row in placed
     ]
-    return roofline_plot.draw_points(f"{roof.name or 'GPU'}, {main['dtype']}", peak, roof.bandwidth_gbs, points)
+    return roofline_plot.draw_points(roof.name or "GPU", peaks, roof.bandwidth_gbs, points)

@@ -61,4 +61,6 @@ def _candidates(device: Device) -> list[Product]:
     fitting = [one for one in named if device.compute_units in (None, one.compute_units)]
     if not (memory := device.memory_bytes):
         return fitting
-    return [one for one in fitting if one.integrated or abs(memory / 2**30 / (one.memory_gb or 1) - 1) < _MEMORY_TOLERANCE]
+    return [
+        one for one in fitting if one.integrated or abs(memory / 2**30 / (one.memory_gb or 1) - 1) < _MEMORY_TOLERANCE
+    ]

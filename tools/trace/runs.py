@@ -9,6 +9,7 @@ import pandas as pd
 from wavesmith.tools.trace import cleaning, inputs
 from wavesmith.tools.trace.events import NO_TIME, NONE, Counter, Device, Grain, Kind, Trace
 
+_HOUR = 3600 * 10**9
 _RANK = re.compile(r"(?:rank|TP)[-_]?(\d{1,5})(?!\d)", re.IGNORECASE)
 
 
@@ -69,10 +70,12 @@ def _run(parts: list[Trace], warnings: list[str]) -> Run:
     tables.sort(key=lambda pair: (pair[0].grain, -np.count_nonzero(pair[1].correlation != NONE)))
     taken: list[pd.DataFrame] = []
     kinds: set[int] = set()
-    main = next((part for part, events in tables if (events.kind == Kind.KERNEL).any()), tables[0][0])
+    main, main_events = next((pair for pair in tables if (pair[1].kind == Kind.KERNEL).any()), tables[0])
     for part, events in tables:
         fresh = events[~events.kind.isin(kinds)] if kinds else events
-        if len(fresh) or not taken:
+        if len(fresh) and part is not main and _far_apart(fresh, main_events):
+            warnings.append(f"Left out {part.path.name}: its times lie far from those of {main.path.name}.")
+        elif len(fresh) or not taken:
             warnings += cleaning.clean(fresh := fresh.copy(deep=False), part.path.name)
             kinds |= set(np.unique(fresh.kind).tolist())
             taken.append(fresh)
@@ -86,6 +89,11 @@ def _run(parts: list[Trace], warnings: list[str]) -> Run:
         world_size=main.world_size,
         devices={number: device for part in parts for number, device in part.devices.items()},
     )
+
+
+def _far_apart(one: pd.DataFrame, other: pd.DataFrame) -> bool:
+    first, second = (events.start[events.start > 0] for events in (one, other))
+    return bool(len(first) and len(second) and max(first.min(), second.min()) - min(first.max(), second.max()) > _HOUR)
 
 
 def _fingerprint(run: Run) -> tuple[object, ...]:

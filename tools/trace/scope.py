@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,8 @@ from wavesmith.tools.trace.events import NONE, Device, Kind
 from wavesmith.tools.trace.profile import About, Profile
 from wavesmith.tools.trace.question import Question
 from wavesmith.tools.trace.roofs import Roof
+
+_ADDRESS = re.compile(r" (?:object )?at 0x\w+")
 
 
 @dataclass(frozen=True)
@@ -38,11 +41,11 @@ class Scope:
         return self.about.labels[kernel].short
 
     def text(self, code: int, longest: int = names.LONGEST) -> str | None:
-        return names.clip(self.about.names[code], longest) or None
+        return names.clip(_ADDRESS.sub("", self.about.names[code]), longest) or None
 
     def source(self, code: int) -> str | None:
         """The end of a path says the most."""
-        return self.about.names[code][-80:] or None
+        return "/".join(self.about.names[code].split("/")[-3:])[-80:] or None
 
     def place(self, device: int) -> str | None:
         """None where there is only one."""
@@ -51,7 +54,9 @@ class Scope:
 
 def select(profile: Profile, question: Question) -> Scope:
     gpu, about = profile.gpu, profile.about
-    categories = np.array([about.labels[code].category if code in about.labels else "" for code in range(len(about.names))])
+    categories = np.array(
+        [about.labels[code].category if code in about.labels else "" for code in range(len(about.names))]
+    )
     category = pd.Categorical([*categories, "copy", "fill"])
     by_kind = np.where(gpu.kind == Kind.KERNEL, gpu.name, len(categories) + (gpu.kind == Kind.FILL))
     gpu = gpu.assign(category=category[by_kind])

@@ -4,10 +4,13 @@ import json
 import math
 import re
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
+
+import msgspec
 
 from wavesmith.tools.trace.events import Detail
 
+_Sizes = Annotated[tuple[Annotated[int, msgspec.Meta(ge=0, lt=2**62)], ...], msgspec.Meta(max_length=12)]
 BYTES: dict[str, float] = {"fp64": 8, "fp32": 4, "fp16": 2, "bf16": 2, "fp8": 1, "fp4": 1}  # fp4 is stored in pairs.
 BYTES |= {"int64": 8, "int32": 4, "int16": 2, "int8": 1, "bool": 1, "complex64": 8, "complex128": 16}
 _SPELLINGS = {
@@ -87,5 +90,7 @@ def _at(values: list[Any], index: int) -> Any:
 
 
 def _sizes(value: object) -> tuple[int, ...]:
-    flat = isinstance(value, list) and len(value) <= 12 and all(isinstance(one, int) and 0 <= one < 2**62 for one in value)
-    return tuple(value) if isinstance(value, list) and flat else ()
+    try:
+        return tuple(msgspec.convert(value, _Sizes, strict=False))
+    except msgspec.ValidationError:
+        return ()

@@ -30,7 +30,9 @@ def analyze_trace(
     bandwidth_gbs: Annotated[float | None, Field(ge=1e-6, le=1e9, description="Replaces the listed one.")] = None,
     time_unit: Annotated[Literal["ns", "us", "ms", "s"] | None, Field(description="Of a CSV that names none.")] = None,
     plot: Annotated[bool, Field(description="Write the timeline and the roofline as SVG.")] = False,
-    export: Annotated[bool, Field(description="Write the view's whole table as CSV; for summary, every table.")] = False,
+    export: Annotated[
+        bool, Field(description="Write the view's whole table as CSV; for summary, every table.")
+    ] = False,
     output_dir: Annotated[str | None, Field(description="For plot and export. Default: the workspace.")] = None,
     limit: Annotated[int | None, Field(ge=1, le=10_000, description="Most rows of each table.")] = None,
     offset: Offset = 0,
@@ -52,7 +54,9 @@ def analyze_trace(
         before = cache.analysis(earlier, question)
         analysis["changes"], notes = changes.between(before, analysis)
         analysis["notes"] += notes
-        analysis["warnings"] += [f"Baseline: {one}" for one in before["warnings"][:3] if one not in analysis["warnings"]]
+        analysis["warnings"] += [
+            f"Baseline: {one}" for one in before["warnings"][:3] if one not in analysis["warnings"]
+        ]
     if filter:
         analysis |= {table: views.matching(analysis[table], filter) for table in views.TABLES if table != "devices"}
 
@@ -87,7 +91,9 @@ def _pictures(source: inputs.Inputs, question: Question, analysis: dict[str, Any
     scope = cache.scope(source, question)
     timeline, roofline = pictures.timeline(scope), pictures.roofline(scope, analysis["operators"])
     analysis["notes"] += ["There is no timeline to draw."] * (not timeline)
-    analysis["notes"] += ["There is no roofline to draw: it needs operators with shapes, and a known GPU."] * (not roofline)
+    analysis["notes"] += ["There is no roofline to draw: it needs operators with shapes, and a known GPU."] * (
+        not roofline
+    )
     return {name: drawing for name, drawing in (("timeline.svg", timeline), ("roofline.svg", roofline)) if drawing}
 
 

@@ -14,7 +14,7 @@ from wavesmith.tools.trace.nesting import Nest
 LONG_GAP = 100_000
 """Nanoseconds. A shorter wait for the host is the ordinary cost of launching."""
 _LAUNCH_LATENCY = 5_000
-_BLOCKING = re.compile(r"(?:hip|cuda|cu)(?:\w+Synchronize|Memcpy(?!\w*Async)\w*|Free|HostFree|FreeHost)(?:_\w+)?")
+BLOCKING = re.compile(r"(?:hip|cuda|cu)(?:\w+Synchronize|Memcpy(?!\w*Async)\w*|Free|HostFree|FreeHost)(?:_\w+)?")
 
 
 class Cause(enum.IntEnum):
@@ -61,7 +61,7 @@ def explain(gpu: pd.DataFrame, host: Host) -> None:
 
 def _blockers(gpu: pd.DataFrame, host: Host, idle_from: Array, late: Array) -> Array:
     """The call that kept the host waiting until the device ran dry."""
-    blocking = host.calls[host.named(host.calls, _BLOCKING.fullmatch)]
+    blocking = host.calls[host.named(host.calls, BLOCKING.fullmatch)]
     found = np.zeros(len(gpu), np.int64)
     for process, calls in blocking.sort_values("start").groupby("process"):
         asked = np.flatnonzero(late & (gpu.process == process))

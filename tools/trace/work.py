@@ -114,7 +114,9 @@ def _reduction(name: str, given: list[Argument]) -> Work:
     source = given[0]
     axes = given[1].integers if len(given) > 1 and "norm" not in name else []
     kept = source.elements / math.prod(source.shape[axis] for axis in axes) if axes else 1
-    return Work(source.elements, source.bytes + (source.elements if "cum" in name else kept) * source.width, source.dtype)
+    return Work(
+        source.elements, source.bytes + (source.elements if "cum" in name else kept) * source.width, source.dtype
+    )
 
 
 def _elementwise(name: str, given: list[Argument]) -> Work:
@@ -133,9 +135,17 @@ _ELEMENTWISE = (
     r"|addcdiv|lerp|copy|fill|zero|normal|uniform|eq|ne|[lg][te]|logical_\w+|bitwise_\w+|is(nan|inf)|floor|round|sign"
 )
 _MODELS: list[tuple[str, str, Model]] = [
-    ("gemm", r"aten::(b?mm|addmm|baddbmm|_addmm_activation|mv|addmv|_scaled_mm|_int_mm)|aiter::gemm_a(8w8|16w16)\w*", _gemm),
+    (
+        "gemm",
+        r"aten::(b?mm|addmm|baddbmm|_addmm_activation|mv|addmv|_scaled_mm|_int_mm)|aiter::gemm_a(8w8|16w16)\w*",
+        _gemm,
+    ),
     ("attention", r"aten::_scaled_dot_product_(flash|efficient|cudnn)_attention(_backward)?", _attention),
-    ("attention", r"(aten::_flash_attention|flash_attn::_flash_attn)_(for|back)ward|aiter::(mha|fmha_v3)_fwd", _attention),
+    (
+        "attention",
+        r"(aten::_flash_attention|flash_attn::_flash_attn)_(for|back)ward|aiter::(mha|fmha_v3)_fwd",
+        _attention,
+    ),
     ("convolution", "aten::convolution", _convolution),
     ("convolution", "aten::convolution_backward", _convolution_backward),
     ("norm", r"aten::((native|cudnn|miopen)_(layer|batch|group)_norm|_fused_rms_norm)(_backward)?", _norm),
@@ -144,7 +154,11 @@ _MODELS: list[tuple[str, str, Model]] = [
     ("elementwise", r"(_C|aiter|sgl_kernel)::(silu|gelu(_tanh)?)_and_mul", _with_outputs_given),
     ("elementwise", r"triton_poi_\w+", _inductor),
     ("reduction", r"triton_(red|per)_\w+", _inductor),
-    ("reduction", r"aten::(sum|mean|a?max|a?min|argmax|argmin|prod|all|any|var|std|(linalg_vector_)?norm|cumsum)", _reduction),
+    (
+        "reduction",
+        r"aten::(sum|mean|a?max|a?min|argmax|argmin|prod|all|any|var|std|(linalg_vector_)?norm|cumsum)",
+        _reduction,
+    ),
     ("elementwise", rf"aten::({_ELEMENTWISE})(_|_backward)?", _elementwise),
 ]
 

@@ -1,5 +1,6 @@
 """Runs of memory-bound kernels that one fused kernel could replace."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,7 @@ from wavesmith.tools.trace.waits import Cause
 
 _FUSABLE = ("elementwise", "reduction", "norm", "layout", "fill")
 _MOST_CHAINS = 20
+_WRAPPER = re.compile(r"\w*elementwise_kernel\w*<(\w+).*")
 
 
 @dataclass(frozen=True)
@@ -28,16 +30,26 @@ def find(scope: Scope) -> list[Chain]:
     work = scope.timed[columns].sort_values(["segment", "lane"], kind="stable")
     fusable = work.category.isin(_FUSABLE).to_numpy()
     synchronised = np.cumsum(work.cause.isin((Cause.SYNC, Cause.HOST)).to_numpy())
-    work = work.assign(chain=intervals.runs(fusable, work.lane.to_numpy(), work.segment.to_numpy(), synchronised))[fusable]
+    work = work.assign(chain=intervals.runs(fusable, work.lane.to_numpy(), work.segment.to_numpy(), synchronised))[
+        fusable
+    ]
     position = work.groupby("chain").cumcount().to_numpy()
     work["mark"] = (pd.util.hash_array(work.name.to_numpy(np.int64) << 24 ^ position) >> np.uint64(32)).astype(np.int64)
     chains = work.groupby("chain").agg(
-        mark=("mark", "sum"), length=("mark", "size"), time=("duration", "sum"), head=("duration", "first"), tail=("duration", "last")
+        mark=("mark", "sum"),
+        length=("mark", "size"),
+        time=("duration", "sum"),
+        head=("duration", "first"),
+        tail=("duration", "last"),
+        linked=("operator_name", "min"),
     )
     # Fused, the chain still reads what its first kernel reads, and writes what its last one writes.
     chains = chains[chains.length > 1].assign(saving=chains.time - (chains["head"] + chains["tail"]) / 2).dropna()
-    kinds = chains.reset_index().groupby("mark").agg(
-        example=("chain", "first"), repeats=("chain", "size"), time=("time", "sum"), saving=("saving", "sum")
+    kinds = (
+        chains.sort_values("linked")
+        .reset_index()
+        .groupby("mark")
+        .agg(example=("chain", "last"), repeats=("chain", "size"), time=("time", "sum"), saving=("saving", "sum"))
     )
     found = []
     for row in kinds.nlargest(_MOST_CHAINS, "saving").itertuples():
@@ -49,4 +61,4 @@ def find(scope: Scope) -> list[Chain]:
 
 def _member(scope: Scope, operator: int, kernel: int) -> str:
     name = scope.about.names[operator]
-    return name.removeprefix("aten::") if name.startswith("aten::") else scope.short(kernel)
+    return name.removeprefix("aten::") if "::" in name else _WRAPPER.sub(r"\1", scope.short(kernel))

@@ -12,7 +12,17 @@ from wavesmith.tools.trace.events import NONE, Array
 from wavesmith.tools.trace.results import CollectiveRow
 from wavesmith.tools.trace.scope import Scope
 
-_KINDS = ("all_reduce", "reduce_scatter", "all_gather", "all_to_all", "broadcast", "send_recv", "barrier", "send", "recv")
+_KINDS = (
+    "all_reduce",
+    "reduce_scatter",
+    "all_gather",
+    "all_to_all",
+    "broadcast",
+    "send_recv",
+    "barrier",
+    "send",
+    "recv",
+)
 _SAME_SEQUENCE = 0.9
 
 
@@ -32,8 +42,11 @@ def of(scope: Scope) -> tuple[list[CollectiveRow], dict[int, float]]:
     work["skew"] = together.transform("max") - work.transfer
     work["late"] = work.index.isin(together.idxmin())
     late = work[work.late]
-    waited_for = dict.fromkeys(work.device[work.match != NONE].tolist(), 0.0) | late["skew"].groupby(late.device).sum().to_dict()
-    rows = [_row(scope, *key, own) for key, own in work.groupby(["collective", "bytes", "group_size"], dropna=False)]
+    waited_for = (
+        dict.fromkeys(work.device[work.match != NONE].tolist(), 0.0) | late["skew"].groupby(late.device).sum().to_dict()
+    )
+    messages = work.groupby(["collective", "bytes", "group_size"], dropna=False)
+    rows = [_row(scope, name, size, ranks, own) for (name, size, ranks), own in messages]
     return sorted(rows, key=lambda row: -row.total_us), waited_for
 
 
@@ -58,7 +71,10 @@ def _matches(work: pd.DataFrame) -> Array:
         first, *others = (own.sort_values("end") for _, own in same.groupby("device"))
         for other in others:
             other = _on_clock_of(first, other)
-            mine, theirs = _nearest(first.end.to_numpy(), other.end.to_numpy()), _nearest(other.end.to_numpy(), first.end.to_numpy())
+            mine, theirs = (
+                _nearest(first.end.to_numpy(), other.end.to_numpy()),
+                _nearest(other.end.to_numpy(), first.end.to_numpy()),
+            )
             paired = (theirs[mine] == np.arange(len(other))) & _overlap(first.iloc[mine], other)
             match[other.index[paired]] = match[first.index[mine[paired]]] = first.index[mine[paired]]
     return match

@@ -26,7 +26,9 @@ def by_kernel(scope: Scope) -> tuple[list[CounterRow], list[str]]:
             "Every counter reads zero, so nothing is derived from them. RDNA needs a stable power state to count: "
             "`amd-smi set --perf-level stable_std`."
         )
-    elif any(row.read_bytes is None for row in rows) and any(_key(one.name) == "tcceardreq" for one in scope.about.counters):
+    elif any(row.read_bytes is None for row in rows) and any(
+        _key(one.name) == "tcceardreq" for one in scope.about.counters
+    ):
         warnings.append("Bytes read are unknown: on this GPU they need the counter TCC_EA0_RDREQ_128B_sum.")
     return sorted(rows, key=lambda row: -(row.mean_us or 0) * row.dispatches), warnings
 
@@ -35,7 +37,9 @@ def _row(scope: Scope, name: str, counters: list[Counter]) -> CounterRow:
     raw = {one.name: one.total / one.dispatches for one in counters if one.dispatches}
     means = {_key(counter): mean for counter, mean in raw.items()} if any(raw.values()) else {}
     # The pass that counted the traffic has the time that goes with it.
-    timed = sorted((one for one in counters if one.nanoseconds), key=lambda one: not re.search("size|req", one.name.lower()))
+    timed = sorted(
+        (one for one in counters if one.nanoseconds), key=lambda one: not re.search("size|req", one.name.lower())
+    )
     time = (timed[0].nanoseconds or 0) / timed[0].dispatches if timed and timed[0].dispatches else None
     read, written = _read(means, scope.roofs[0].arch, any("EA0" in one.upper() for one in raw)), _written(means)
     moved = None if read is None and written is None else (read or 0) + (written or 0)

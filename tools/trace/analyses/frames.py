@@ -17,7 +17,10 @@ def by_swap_chain(scope: Scope) -> list[FrameRow]:
         if not (valid := whole > 0).any():
             continue
         mean = float(whole[valid].mean())
-        gpu, cpu = (round(float(np.nanmean(one[valid])), 3) if np.isfinite(one[valid]).any() else None for one in (on_gpu, on_cpu))
+        gpu, cpu = (
+            round(float(np.nanmean(one[valid])), 3) if np.isfinite(one[valid]).any() else None
+            for one in (on_gpu, on_cpu)
+        )
         application, _, chain = name.rpartition("\n")
         row = FrameRow(
             name=names.clip(application),

@@ -14,7 +14,9 @@ def of(scope: Scope) -> list[GraphRow]:
     work = scope.gpu[scope.gpu.replay != NONE]
     # A sum of hashes, because parallel branches run in any order.
     work = work.assign(mark=(pd.util.hash_array(work.name.to_numpy()) >> np.uint64(32)).astype(np.int64))
-    replays = work.groupby("replay").agg(mark=("mark", "sum"), kernels=("mark", "size"), start=("start", "min"), end=("end", "max"))
+    replays = work.groupby("replay").agg(
+        mark=("mark", "sum"), kernels=("mark", "size"), start=("start", "min"), end=("end", "max")
+    )
     replays["span"] = replays.end - replays.start
     graphs = replays.groupby("mark").agg(replays=("span", "size"), kernels=("kernels", "first"), span=("span", "mean"))
     graphs = graphs.iloc[np.argsort(-(graphs.replays * graphs.span).to_numpy(), kind="stable")]

@@ -11,7 +11,11 @@ def events(scope: Scope, text: str | None, first: int = 0, last: int | None = No
     work, about = scope.gpu, scope.about
     if text:
         shorts = {code: label.short for code, label in about.labels.items()}
-        hits = [code for code, name in enumerate(about.names) if text.casefold() in f"{name}\n{shorts.get(code, '')}".casefold()]
+        hits = [
+            code
+            for code, name in enumerate(about.names)
+            if text.casefold() in f"{name}\n{shorts.get(code, '')}".casefold()
+        ]
         work = work[work.name.isin(hits) | work.operator_name.isin(hits)]
     rows = [
         {

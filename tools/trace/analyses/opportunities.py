@@ -2,32 +2,18 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
-
-import pandas as pd
 
 from wavesmith.knowledge import trace_advice
 from wavesmith.tools.trace import intervals, names
-from wavesmith.tools.trace.analyses import chains, gaps
-from wavesmith.tools.trace.results import KernelRow, OperatorRow, Opportunity, OpportunityKind, TraceAnalysis
+from wavesmith.tools.trace.analyses import chains, gaps, stalls
+from wavesmith.tools.trace.analyses.lead import Lead
+from wavesmith.tools.trace.results import KernelRow, OperatorRow, Opportunity, TraceAnalysis
 from wavesmith.tools.trace.scope import Scope
-from wavesmith.tools.trace.waits import LONG_GAP, Cause
 
 _NEAR_THE_ROOF = 0.7
 _SMALLEST_SHARE = 0.005
 _HOT_SHARE = 0.05
 _LOW_OCCUPANCY = 0.25
-
-
-@dataclass(frozen=True)
-class _Found:
-    kind: OpportunityKind
-    name: str
-    saving: float
-    """Nanoseconds."""
-    evidence: str
-    advice: tuple[str, ...] = ()
-    """Keys into the kind's advice, most particular first."""
 
 
 def rank(scope: Scope, tables: TraceAnalysis) -> list[Opportunity]:
@@ -40,10 +26,13 @@ def rank(scope: Scope, tables: TraceAnalysis) -> list[Opportunity]:
         return []
     found = [*_under_roof(tables), *_hot_kernels(scope, tables), *_fusable(scope)]
     if has_timeline:
-        found += [*_host_stalls(scope), *_small_gaps(scope, tables), *_exposed(tables)]
+        found += [*stalls.leads(scope, whole), *_exposed(tables)]
     # Overlapping streams can sum to more than the time that passed.
     computing = (tables.timeline.compute_ms or 0) * 1e6 if has_timeline else whole
-    bounded = ((min(one.saving, computing if one.kind in ("under_roof", "hot_kernel", "fusable_chain") else whole), one) for one in found)
+    bounded = (
+        (min(one.saving, computing if one.kind in ("under_roof", "hot_kernel", "fusable_chain") else whole), one)
+        for one in found
+    )
     return [
         _opportunity(one, saving, whole)
         for saving, one in sorted(bounded, key=lambda pair: -pair[0])
@@ -51,7 +40,7 @@ def rank(scope: Scope, tables: TraceAnalysis) -> list[Opportunity]:
     ]
 
 
-def _opportunity(found: _Found, saving: float, whole: float) -> Opportunity:
+def _opportunity(found: Lead, saving: float, whole: float) -> Opportunity:
     return Opportunity(
         kind=found.kind,
         name=names.clip(found.name, 130),
@@ -62,7 +51,7 @@ def _opportunity(found: _Found, saving: float, whole: float) -> Opportunity:
     )
 
 
-def _under_roof(tables: TraceAnalysis) -> Iterator[_Found]:
+def _under_roof(tables: TraceAnalysis) -> Iterator[Lead]:
     kernels = {row.name: row for row in tables.kernels}
     for row in tables.operators:
         share = row.roofline_share
@@ -70,17 +59,18 @@ def _under_roof(tables: TraceAnalysis) -> Iterator[_Found]:
             continue
         rate = f"{row.tflops:g} TFLOPS" if row.bound == "compute" else f"{row.bandwidth_gbs:g} GB/s"
         kernel = kernels.get(row.kernel or "")
-        yield _Found(
+        yield Lead(
             "under_roof",
             " ".join(filter(None, (row.name, row.shapes, row.dtype))),
             row.total_us * 1e3 * (1 - share),
-            f"{row.count} calls take {row.total_us / 1e3:.4g} ms at {rate}, {share:.0%} of the {row.bound} roof{_at(row.source)}.",
+            f"{row.count} calls take {row.total_us / 1e3:.4g} ms at {rate}, "
+            f"{share:.0%} of the {row.bound} roof{_at(row.source)}.",
             _advice_keys(row, kernel),
         )
     for counted in tables.counters:
         kernel, share = kernels.get(counted.name), counted.bandwidth_share
         if kernel and kernel.total_us and share is not None and share < _NEAR_THE_ROOF:
-            yield _Found(
+            yield Lead(
                 "under_roof",
                 kernel.name,
                 kernel.total_us * 1e3 * (1 - share),
@@ -94,7 +84,7 @@ def _advice_keys(row: OperatorRow, kernel: KernelRow | None) -> tuple[str, ...]:
     return f"{row.category} {row.dtype}", f"{row.category} {library}", row.category
 
 
-def _hot_kernels(scope: Scope, tables: TraceAnalysis) -> Iterator[_Found]:
+def _hot_kernels(scope: Scope, tables: TraceAnalysis) -> Iterator[Lead]:
     """With no roof to hold it against, a kernel's whole time is the only bound."""
     judged = {row.name for row in tables.counters if row.bandwidth_share is not None}
     modelled: dict[str | None, float] = {}
@@ -104,11 +94,15 @@ def _hot_kernels(scope: Scope, tables: TraceAnalysis) -> Iterator[_Found]:
     for row in tables.kernels:
         if not row.total_us or (row.share or 0) < _HOT_SHARE:
             break
-        if row.name in judged or modelled.get(row.name, 0) > row.total_us / 2 or row.category in ("communication", "copy"):
+        if (
+            row.name in judged
+            or modelled.get(row.name, 0) > row.total_us / 2
+            or row.category in ("communication", "copy")
+        ):
             continue
         own = scope.gpu[scope.gpu.name == codes[row.name]]
         fault, key = _launch_fault(row, scope.roofs[own.device.iloc[0]].compute_units)
-        yield _Found(
+        yield Lead(
             "hot_kernel",
             row.name,
             intervals.union(own) or row.total_us * 1e3,
@@ -122,66 +116,43 @@ def _launch_fault(row: KernelRow, compute_units: int | None) -> tuple[str, str]:
         return f", with {row.scratch_bytes} bytes of scratch a lane", "scratch"
     if row.workgroups and compute_units and row.workgroups < compute_units / 2:
         return f", on {row.workgroups} workgroups for {compute_units} CUs", "small grid"
-    if row.occupancy is not None and row.occupancy <= _LOW_OCCUPANCY and row.category not in ("gemm", "attention", "convolution"):
+    if (
+        row.occupancy is not None
+        and row.occupancy <= _LOW_OCCUPANCY
+        and row.category not in ("gemm", "attention", "convolution")
+    ):
         return f", at {row.occupancy:.0%} occupancy, limited by {row.limiter or 'its resources'}", "occupancy"
     return "", ""
 
 
-def _fusable(scope: Scope) -> Iterator[_Found]:
+def _fusable(scope: Scope) -> Iterator[Lead]:
     for chain in chains.find(scope):
         runs = [(name, len(list(same))) for name, same in itertools.groupby(chain.members)]
         shown = [f"{names.clip(name, 40)}{f' x{count}' * (count > 1)}" for name, count in runs]
-        evidence = f"{len(chain.members)} memory-bound kernels in a row, {chain.count} times, take {chain.time / 1e6:.4g} ms"
-        yield _Found("fusable_chain", " > ".join(shown), chain.saving, f"{evidence}{_at(chain.source)}.")
+        evidence = (
+            f"{len(chain.members)} memory-bound kernels in a row, {chain.count} times, take {chain.time / 1e6:.4g} ms"
+        )
+        yield Lead("fusable_chain", " > ".join(shown), chain.saving, f"{evidence}{_at(chain.source)}.")
 
 
-def _host_stalls(scope: Scope) -> Iterator[_Found]:
-    stalled = scope.gpu[scope.gpu.cause.isin((Cause.HOST, Cause.SYNC))]
-    # What the host does in the moment after a synchronise matters less than the synchronise.
-    brief = stalled.gap < LONG_GAP
-    stalled = stalled.assign(doing=stalled.doing.mask(brief, stalled.blocker), doing_in=stalled.doing_in.mask(brief, 0))
-    sums = stalled.groupby(["doing", "doing_in"]).agg(gaps=("gap", "size"), time=("gap", "sum"), blocker=("blocker", "max"))
-    for (doing, inside), count, time, blocker in sums.nlargest(20, "time").itertuples():
-        name = gaps.activity(scope, doing, inside) or "untraced host code"
-        after = f", with its queue emptied by {scope.text(blocker)}" if blocker and blocker != doing else ""
-        key = "allocation" if any(word in name for word in ("Malloc", "Free")) else "sync" if blocker == doing > 0 else ""
-        evidence = f"The device idles for {time / 1e6:.4g} ms in {count} gaps while the host is here{after}."
-        yield _Found("host_stall", name, time, evidence, (key, "" if doing or inside else "untraced"))
-
-
-def _small_gaps(scope: Scope, tables: TraceAnalysis) -> Iterator[_Found]:
-    work = scope.timed
-    starved = gaps.starved(work)
-    late = work[starved]
-    if len(late):
-        likely = " The launches are not traced, so this is likely, not certain." * bool((late.cause == Cause.UNKNOWN).mean() > 0.5)
-        evidence = f"{len(late)} kernels of {late.duration.mean() / 1e3:.3g} us on average each come {late.gap.mean() / 1e3:.3g} us late."
-        yield _Found("launch_bound", "kernel launches", late.gap.sum(), evidence + likely)
-    short = work.duration < gaps.SHORT_KERNEL
-    if (dispatching := work.gap[~starved & (work.cause <= Cause.QUEUED) & (work.gap < LONG_GAP)]).any():
-        evidence = f"{short.sum()} of {len(work)} kernels run under 10 us, and the device pauses between kernels."
-        yield _Found("short_kernels", "dispatch gaps", dispatching.sum(), evidence)
-    long: pd.DataFrame = work[(work.cause <= Cause.QUEUED) & (work.gap >= LONG_GAP)]
-    for cause, own in long.groupby("cause"):
-        why = "the next work was already queued" if cause == Cause.QUEUED else "the next launch is not in the trace"
-        evidence = f"{len(own)} gaps of up to {own.gap.max() / 1e6:.4g} ms, in which {why}."
-        yield _Found("unexplained_idle", f"{Cause(cause).name.lower()} gaps", own.gap.sum(), evidence, (Cause(cause).name.lower(),))
-
-
-def _exposed(tables: TraceAnalysis) -> Iterator[_Found]:
+def _exposed(tables: TraceAnalysis) -> Iterator[Lead]:
     timeline = tables.timeline
     if timeline.exposed_memcpy_ms and tables.copies:
         top = tables.copies[0]
         rate = f" at {top.bandwidth_gbs:g} GB/s" if top.bandwidth_gbs else ""
-        evidence = f"No compute overlaps these copies. The most: {top.count} taking {(top.total_us or 0) / 1e3:.4g} ms{rate}."
+        evidence = (
+            f"No compute overlaps these copies. The most: {top.count} taking {(top.total_us or 0) / 1e3:.4g} ms{rate}."
+        )
         plain = top.name.lower().replace("_", "").replace(" ", "")
         key = "on device" if any(word in plain for word in ("dtod", "devicetodevice", "copybuffer")) else ""
-        yield _Found("exposed_copy", top.name, timeline.exposed_memcpy_ms * 1e6, evidence, (key,))
+        yield Lead("exposed_copy", top.name, timeline.exposed_memcpy_ms * 1e6, evidence, (key,))
     if timeline.exposed_comm_ms and timeline.total_comm_ms and tables.collectives:
         first = tables.collectives[0]
         rate = f" The largest runs at {first.bus_gbs:g} GB/s on the bus." if first.bus_gbs else ""
-        evidence = f"Compute overlaps {1 - timeline.exposed_comm_ms / timeline.total_comm_ms:.0%} of communication.{rate}"
-        yield _Found("exposed_communication", first.name, timeline.exposed_comm_ms * 1e6, evidence)
+        evidence = (
+            f"Compute overlaps {1 - timeline.exposed_comm_ms / timeline.total_comm_ms:.0%} of communication.{rate}"
+        )
+        yield Lead("exposed_communication", first.name, timeline.exposed_comm_ms * 1e6, evidence)
 
 
 def of_straggler(tables: TraceAnalysis) -> list[Opportunity]:
@@ -191,7 +162,7 @@ def of_straggler(tables: TraceAnalysis) -> list[Opportunity]:
         return []
     exposed = max(row.exposed_comm_ms or 0 for row in tables.devices if row is not late)
     saving, whole = min(late.waited_for_ms, exposed) * 1e6, tables.timeline.total_ms * 1e6
-    found = _Found("straggler", late.name, saving, f"The others wait {late.waited_for_ms:.4g} ms for it in collectives.")
+    found = Lead("straggler", late.name, saving, f"The others wait {late.waited_for_ms:.4g} ms for it in collectives.")
     return [_opportunity(found, saving, whole)] if saving >= _SMALLEST_SHARE * whole else []
 
 
@@ -200,8 +171,10 @@ def _of_frames(tables: TraceAnalysis) -> list[Opportunity]:
     for row in tables.frames:
         if row.gpu_busy_ms is not None:
             each = row.mean_ms if row.bound == "gpu" else row.mean_ms - row.gpu_busy_ms
-            evidence = f"The GPU is busy for {row.gpu_busy_ms:g} ms of a {row.mean_ms:g} ms frame, over {row.frames} frames."
-            one = _Found("frame_time", row.name, each * row.frames * 1e6, evidence, (row.bound or "",))
+            evidence = (
+                f"The GPU is busy for {row.gpu_busy_ms:g} ms of a {row.mean_ms:g} ms frame, over {row.frames} frames."
+            )
+            one = Lead("frame_time", row.name, each * row.frames * 1e6, evidence, (row.bound or "",))
             found.append(_opportunity(one, one.saving, row.mean_ms * row.frames * 1e6))
     return sorted(found, key=lambda one: -one.max_saving_ms)
 

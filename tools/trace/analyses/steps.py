@@ -50,7 +50,9 @@ def _phases(scope: Scope, steps: list[StepRow], work: pd.DataFrame) -> list[Phas
             steps=None if inferred else len(own),
             tokens=sum(step.tokens or 0 for step in own) or None,
             busy_ms=round(sum(step.busy_ms for step in own), 6),
-            median_step_ms=None if inferred else round(statistics.median(one.duration_ms or one.busy_ms for one in own), 6),
+            median_step_ms=None
+            if inferred
+            else round(statistics.median(one.duration_ms or one.busy_ms for one in own), 6),
             kernel_count=sum(step.kernel_count for step in own),
             top_kernel=scope.short(top[phase]) if phase in top else None,
         )

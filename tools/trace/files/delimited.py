@@ -14,9 +14,12 @@ Recogniser = Callable[[Table], object]
 _DELIMITERS = ",;\t|"
 _CELLS_PER_BATCH = 400_000
 _LINES_SEARCHED = 5000
+_SUM_ROW = re.compile(r"(?:(?:grand |sub)?totals?|gesamt|summe):?\s*", re.IGNORECASE)
 _HAS_NUMBER = re.compile(r"""[\s'="]*[-+.]?\d""")
 # Numbers that can be read in only one way. `1,234` and `1.234` are not among them.
-_WITH_MARK = r"-?(?:\d+{0}(?:\d\d?|\d{{4,}}|\d+[eE][-+]?\d+)|(?:0|\d{{4,}}){0}\d+|\d+(?:{1}\d{{3}})+(?:{0}\d+|{1}\d{{3}}))"
+_WITH_MARK = (
+    r"-?(?:\d+{0}(?:\d\d?|\d{{4,}}|\d+[eE][-+]?\d+)|(?:0|\d{{4,}}){0}\d+|\d+(?:{1}\d{{3}})+(?:{0}\d+|{1}\d{{3}}))"
+)
 _DECIMAL_COMMA = re.compile(_WITH_MARK.format(",", r"\.") + r"\s*[^\d\s,.]*")
 _DECIMAL_POINT = re.compile(_WITH_MARK.format(r"\.", ",") + r"\s*[^\d\s,.]*")
 _AMBIGUOUS = re.compile(r"\d{1,3}([.,])\d{3}")
@@ -61,6 +64,8 @@ class Sheet:
             rows: list[list[str]] = []
             units: Sequence[str] = ()
             for row in reader:
+                if _SUM_ROW.fullmatch(next(filter(None, row), "")):
+                    continue
                 if any(map(_HAS_NUMBER.match, row)):
                     if len(row) >= width and not any(row[len(headings) :]):
                         rows.append(row + [""] * (len(headings) - len(row)))

@@ -1,4 +1,4 @@
-"""Decode the large arrays of a JSON file a few megabytes at a time, and salvage what is damaged.
+"""Decode the large arrays of a JSON file a megabyte at a time, and salvage what is damaged.
 
 A chunk is cut where one element seems to end and the next to begin. If the piece then decodes, the cut was right.
 If not, the elements are taken one by one, which also finds the array's end and any damage.
@@ -19,6 +19,8 @@ Item = TypeVar("Item")
 
 DEEPEST = 200
 LARGEST_ELEMENT = 32 << 20
+_LONGEST_TOKEN = 12
+"""An error this close to the end may only mean that the text stops inside a literal or an escape."""
 _KEPT_OUTSIDE = 8 << 20
 _FIRST_KEY = re.compile(rb'[\s,]*\{\s*("[^"]{1,40}")')
 _SEPARATORS = re.compile(r"[\s,\0]*")
@@ -64,7 +66,9 @@ class JsonStream:
             self._read += len(items)
             yield items
             if not closed and len(self._buffer) > LARGEST_ELEMENT:
-                raise WavesmithError(f"{self._source.path} has an event of over {LARGEST_ELEMENT >> 20} MiB, the limit.")
+                raise WavesmithError(
+                    f"{self._source.path} has an event of over {LARGEST_ELEMENT >> 20} MiB, the limit."
+                )
             if not closed:
                 self._fill()
 
@@ -118,15 +122,9 @@ class JsonStream:
         """Also whether the array is over."""
         text, items, position = self._buffer.decode(errors="surrogateescape"), [], 0
         while (position := _skip_separators(text, position)) < len(text) and text[position] != "]":
-            damaged = False
-            try:
-                # From a slice, because an error costs time in proportion to the text before it.
-                value, length = _LENIENT.raw_decode(text[position : position + 2048])
-                end = position + length
-            except ValueError:
-                if not (found := self._long_or_damaged(text, position)):
-                    break
-                value, end, damaged = found
+            if not (found := self._element(text, position)):
+                break
+            value, end, damaged = found
             items += self._typed(one, text[position:end], value, damaged)
             position = end
         closed = text[position : position + 1] == "]"
@@ -134,21 +132,31 @@ class JsonStream:
         self._cut_short |= self._ended and not closed
         return items, closed or self._ended
 
-    def _long_or_damaged(self, text: str, position: int) -> tuple[Any, int, bool] | None:
-        """The value, its end and whether it needed repair. None while the element is incomplete."""
-        following = _NEXT_ELEMENT.search(text, position)
-        if following and len(piece := text[position : following.end()]) < 1 << 16:
-            for damaged, candidate in enumerate((piece, _TEXT_VALUE.sub(_escaped, piece))):
-                try:
-                    return _LENIENT.decode(candidate), following.end(), bool(damaged)
-                except ValueError:
-                    continue
+    def _element(self, text: str, position: int) -> tuple[Any, int, bool] | None:
+        """The value, its end and whether it was damaged. None while it is incomplete."""
+        # From growing slices, because an error costs time in proportion to the text before it.
+        for length in (1 << 11, 1 << 16, len(text)):
+            piece = text[position : position + length]
+            try:
+                value, end = _LENIENT.raw_decode(piece)
+            except json.JSONDecodeError as error:
+                if not error.msg.startswith("Unterminated") and error.pos < len(piece) - _LONGEST_TOKEN:
+                    break
+            except ValueError:  # An integer of thousands of digits.
+                break
+            else:
+                return value, position + end, False
+        else:
+            if not self._ended:
+                return None
+        if not (following := _NEXT_ELEMENT.search(text, position)):
+            return None
+        piece = text[position : following.end()]
         try:
-            value, end = _LENIENT.raw_decode(text, position)
-        except json.JSONDecodeError as error:
-            incomplete = error.msg.startswith("Unterminated") or error.pos > len(text) - 32
-            return None if incomplete or not following else (None, following.end(), True)
-        return value, end, False
+            value = _LENIENT.decode(_TEXT_VALUE.sub(_escaped, piece)) if len(piece) < 1 << 16 else None
+        except ValueError:
+            value = None
+        return value, following.end(), True
 
     def _typed(self, one: msgspec.json.Decoder[Item], text: str, value: Any, damaged: bool) -> list[Item]:
         for mended in (True,) if damaged else (False, True):

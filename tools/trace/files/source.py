@@ -18,7 +18,8 @@ from wavesmith.tools.base.errors import WavesmithError
 LARGEST_FILE = 16 << 30
 LARGEST_EXPANSION = 500
 """Real traces shrink 10 to 40 times."""
-CHUNK = 4 << 20
+CHUNK = 1 << 20
+"""Larger chunks fall out of the processor's cache, and decode more slowly."""
 _HEAD = 1 << 20
 _ALWAYS_ALLOWED = 64 << 20
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -96,7 +97,11 @@ class Table:
         for index, cell in enumerate(cells):
             match = _EXPONENT.fullmatch(cell.strip()) if isinstance(cell, str) else None
             # A short form of an early time, such as 1e+06, is exact as often as not.
-            if match and int(match[2]) > 8 and 10 ** min(int(match[2]) - len(match[1] or ""), 20) * unit > _COARSEST_NANOSECONDS:
+            if (
+                match
+                and int(match[2]) > 8
+                and 10 ** min(int(match[2]) - len(match[1] or ""), 20) * unit > _COARSEST_NANOSECONDS
+            ):
                 values[index] = np.nan
                 self.rounded += 1
         return events.nanoseconds(values, unit)
@@ -105,7 +110,7 @@ class Table:
         """A cell's number and what follows it: `1,234.5 ms` gives 1234.5 and `ms`."""
         if not isinstance(cell, str):
             return (math.nan if cell is None else float(cell)), ""
-        plain = _SPACING.sub("", cell)
+        plain = _SPACING.sub("", unicodedata.normalize("NFKC", cell))
         plain = plain.replace(".", "").replace(",", ".") if self._decimal_comma else plain.replace(",", "")
         match = _NUMBER.fullmatch(plain)
         return (float(match[1]), match[2]) if match else (math.nan, "")

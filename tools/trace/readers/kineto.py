@@ -3,7 +3,7 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import msgspec
@@ -14,8 +14,17 @@ from wavesmith.tools.trace.events import NONE, Array, Detail, Device, Kind, Pool
 from wavesmith.tools.trace.files.json_stream import JsonStream
 
 EVENTS = re.compile(rb'"traceEvents"\s*:\s*\[|(?:\A|\n)\[(?=\s*[{\]])|\A\s*\[', re.IGNORECASE)
-_SHORTEST_PYTHON_CALL_US = 10
-"""Shorter calls explain no gap, and can be nine tenths of a trace."""
+_BRIEF_US = 10
+"""Briefer Python calls and views launch nothing and explain no gap. They can be nine tenths of a trace."""
+_VIEWS = frozenset(
+    f"aten::{name}"
+    for name in re.split(
+        r"\s+",
+        """as_strided view _unsafe_view view_as _reshape_alias unflatten t transpose permute expand slice
+        select narrow squeeze unsqueeze alias detach empty empty_like empty_strided resize_ result_type resolve_conj
+        resolve_neg lift_fresh""",
+    )
+)
 _LARGEST_WORKGROUP = 1024
 _KINDS = {
     category: kind
@@ -48,24 +57,35 @@ _KEYS = {
 }
 
 
+class _Event(msgspec.Struct, gc=False):
+    cat: str | None = None
+    name: str = ""
+    pid: int | str | None = None
+    tid: int | str | None = None
+    ts: float | None = None
+    dur: float | None = None
+    args: msgspec.Raw = msgspec.Raw(b"{}")
+    """Decoded only for the events that are kept."""
+
+
 class _Arguments(msgspec.Struct, gc=False, rename=_KEYS):
-    """Loosely typed, so that one odd value costs no event."""
+    """Loosely typed, so that one odd value costs no event. What stays raw is parsed once for each distinct value."""
 
     correlation: Any = NONE
     external: Any = NONE
     old_external: Any = NONE
-    device: Any = None
-    stream: Any = None
-    grid: msgspec.Raw = _ABSENT
-    block: msgspec.Raw = _ABSENT
-    registers: Any = None
-    shared: Any = None
-    bytes: Any = None
     dims: msgspec.Raw = _ABSENT
     types: msgspec.Raw = _ABSENT
     scalars: msgspec.Raw = _ABSENT
     strides: msgspec.Raw = _ABSENT
-    kernel_file: Any = None
+    kernel_file: msgspec.Raw = _ABSENT
+    device: Any = None
+    stream: Any = None
+    grid: msgspec.Raw = _ABSENT
+    block: msgspec.Raw = _ABSENT
+    registers: msgspec.Raw = _ABSENT
+    shared: msgspec.Raw = _ABSENT
+    bytes: msgspec.Raw = _ABSENT
     collective: Any = None
     elements_in: Any = None
     elements_out: Any = None
@@ -74,17 +94,7 @@ class _Arguments(msgspec.Struct, gc=False, rename=_KEYS):
     dtype: Any = None
 
 
-class _Event(msgspec.Struct, gc=False):
-    cat: str | None = None
-    name: str = ""
-    pid: int | str | None = None
-    tid: int | str | None = None
-    ts: float | None = None
-    dur: float | None = None
-    args: _Arguments | None = None
-
-
-_NO_ARGUMENTS = _Arguments()
+_ARGUMENTS = msgspec.json.Decoder(list[_Arguments])
 
 
 def recognises(head: str) -> bool:
@@ -117,7 +127,7 @@ class _Reader:
     def __init__(self, trace: Trace) -> None:
         self._trace = trace
         self._threads: Pool[int | str | None] = Pool()
-        self._details: dict[tuple[Any, ...], int] = {}
+        self._details: dict[bytes, int] = {}
 
     def take(self, batch: list[_Event]) -> None:
         by_category: defaultdict[str | None, list[_Event]] = defaultdict(list)
@@ -126,9 +136,11 @@ class _Reader:
         for category, group in by_category.items():
             kind = _KINDS.get((category or "").lower())
             if kind == Kind.PYTHON:
-                self._add(kind, [one for one in group if (one.dur or 0) >= _SHORTEST_PYTHON_CALL_US])
+                self._add(kind, [one for one in group if one.dur and one.dur >= _BRIEF_US])
+            elif kind == Kind.OPERATOR:
+                self._add(kind, [one for one in group if one.name not in _VIEWS or (one.dur or 0) >= _BRIEF_US])
             elif kind is not None:
-                self._add(kind, [one for one in group if one.dur is not None or kind <= Kind.FILL])
+                self._add(kind, group)
             elif category is None:
                 # The old autograd profiler has no categories.
                 self._add(Kind.OPERATOR, [one for one in group if one.pid == "CPU functions" and one.dur])
@@ -140,47 +152,34 @@ class _Reader:
             "start": events.nanoseconds(np.array([one.ts for one in group], np.float64), 1e3),
             "duration": np.rint(np.array([one.dur for one in group], np.float64) * 1e3),
         }
-        if kind > Kind.FILL:
-            columns["lane"] = self._threads.codes([one.tid for one in group])
-        arguments = [one.args or _NO_ARGUMENTS for one in group] if kind != Kind.PYTHON else []
+        arguments = _arguments(group) if kind != Kind.PYTHON else []
         if kind <= Kind.API:
             columns["correlation"] = _ids([one.correlation for one in arguments])
         if kind <= Kind.FILL:
             pairs = list(zip(group, arguments, strict=True))
             columns["device"] = _ids([one.pid if args.device is None else args.device for one, args in pairs])
             columns["lane"] = _ids([one.tid if args.stream is None else args.stream for one, args in pairs])
-            columns["detail"] = np.array([self._launch(one) for one in arguments])
+            keys = [b"\0".join((one.grid, one.block, one.registers, one.shared, one.bytes, b"")) for one in arguments]
+            columns["detail"] = self._detail_codes(arguments, keys, _launch)
+        else:
+            columns["lane"] = self._threads.codes([one.tid for one in group])
         if kind in (Kind.OPERATOR, Kind.RANGE):
-            columns["detail"] = np.array([self._inputs(one) for one in arguments])
+            keys = [b"\0".join((one.dims, one.types, one.scalars, one.strides, one.kernel_file)) for one in arguments]
+            columns["detail"] = self._detail_codes(arguments, keys, _inputs)
         if kind not in (Kind.API, Kind.PYTHON):
-            columns["external"] = _ids([one.old_external if one.external == NONE else one.external for one in arguments])
+            columns["external"] = _ids(
+                [one.old_external if one.external == NONE else one.external for one in arguments]
+            )
         self._trace.add(kind, [one.name for one in group], **columns)
 
-    def _launch(self, args: _Arguments) -> int:
-        key = (bytes(args.grid), bytes(args.block), f"{args.registers} {args.shared} {args.bytes}")
-        if args.collective is not None:
-            return self._collective(args)
-        if key not in self._details:
-            detail = Detail(
-                workgroups=_volume(args.grid),
-                workgroup_size=_volume(args.block),
-                vgprs=_whole(args.registers),
-                lds_bytes=_whole(args.shared),
-                bytes=_whole(args.bytes),
-            )
-            self._details[key] = self._trace.pools.details[detail]
-        return self._details[key]
-
-    def _inputs(self, args: _Arguments) -> int:
-        if args.collective is not None:
-            return self._collective(args)
-        key = (bytes(args.dims), bytes(args.types), bytes(args.scalars), bytes(args.strides))
-        file = args.kernel_file if isinstance(args.kernel_file, str) else None
-        if (code := self._details.get((*key, file))) is None:
-            dims, types, scalars, strides = (None if one == b"null" else one.decode(errors="replace") for one in key)
-            detail = Detail(dims=dims, types=types, scalars=scalars, strides=strides, file=file)
-            code = self._details[(*key, file)] = self._trace.pools.details[detail]
-        return code
+    def _detail_codes(
+        self, arguments: list[_Arguments], keys: list[bytes], parse: Callable[[list[bytes]], Detail]
+    ) -> Array:
+        known = self._details
+        for key in set(keys).difference(known):
+            known[key] = self._trace.pools.details[parse(key.split(b"\0"))]
+        pairs = zip(arguments, keys, strict=True)
+        return np.array([known[key] if one.collective is None else self._collective(one) for one, key in pairs])
 
     def _collective(self, args: _Arguments) -> int:
         dtype = tensors.dtype(str(args.dtype))
@@ -207,6 +206,23 @@ class _Reader:
         self._trace.replace_column("detail", codes)
 
 
+def _arguments(group: list[_Event]) -> list[_Arguments]:
+    try:
+        return _ARGUMENTS.decode(b"[%b]" % b",".join([one.args for one in group]))
+    except (msgspec.MsgspecError, UnicodeDecodeError):
+        return [_Arguments()] if len(group) == 1 else [found for one in group for found in _arguments([one])]
+
+
+def _launch(fields: list[bytes]) -> Detail:
+    registers, shared, size = (_whole(one.decode(errors="replace")) for one in fields[2:5])
+    return Detail(_volume(fields[0]), _volume(fields[1]), vgprs=registers, lds_bytes=shared, bytes=size)
+
+
+def _inputs(fields: list[bytes]) -> Detail:
+    dims, types, scalars, strides, file = (None if one == b"null" else one.decode(errors="replace") for one in fields)
+    return Detail(dims=dims, types=types, scalars=scalars, strides=strides, file=file and file.strip('"'))
+
+
 def _in_workgroups(detail: Detail, swapped: bool) -> Detail:
     items, threads = (detail.workgroups, detail.workgroup_size)[:: -1 if swapped else 1]
     workgroups = -(-items // threads) if items and threads else None
@@ -216,12 +232,13 @@ def _in_workgroups(detail: Detail, swapped: bool) -> Detail:
 def _device(properties: dict[str, Any]) -> Device:
     major, minor = _whole(properties.get("computeMajor")), _whole(properties.get("computeMinor"))
     name, units = str(properties.get("name") or ""), _whole(properties.get("numSms"))
-    amd = properties.get("warpSize") == 64 or re.search("AMD|Radeon", name) or (major or 0) == 11
+    wave_size = _whole(properties.get("warpSize"))
+    amd = wave_size == 64 or re.search("AMD|Radeon", name) or (major or 0) == 11
     if amd:
         # HIP reports no stepping, which leaves only the Instinct targets certain. It counts RDNA's CUs in pairs.
         arch = {(9, 4): "gfx942", (9, 5): "gfx950"}.get((major or 0, minor or 0))
         arch = "gfx90a" if (major, minor) == (9, 0) and units in (104, 110) else arch
-        units = units * 2 if units and properties.get("warpSize") == 32 else units
+        units = units * 2 if units and wave_size == 32 else units
     else:
         arch = f"sm_{major}{minor}" if major else None
     return Device(name, arch, units, _whole(properties.get("totalGlobalMem")))
@@ -236,11 +253,13 @@ def _ids(values: Sequence[Any]) -> Array:
 
 
 def _whole(value: object) -> int | None:
-    return value if isinstance(value, int) and 0 <= value < 2**63 else None
+    """Tools that rewrite a trace may turn 7 into 7.0 or "7"."""
+    match = re.fullmatch(r'"?(\d{1,19})(?:\.0+)?"?', str(value))
+    return int(match[1]) if match and int(match[1]) < 2**63 else None
 
 
-def _volume(axes: msgspec.Raw) -> int | None:
+def _volume(axes: bytes) -> int | None:
     try:
-        return _whole(math.prod(msgspec.json.decode(axes, type=list[int]))) or None
+        return _whole(math.prod(msgspec.json.decode(axes, type=list[int], strict=False))) or None
     except msgspec.MsgspecError:
         return None

@@ -85,7 +85,9 @@ def _record(launches: dict[Launch, dict[str, float]], trace: Trace) -> None:
         )
         details.append(detail)
         durations.append(time := named.get("Duration", math.nan) * calls)
-        trace.counters += [Counter(kernel, raw, value * calls, calls, time if time > 0 else None) for raw, value in metrics.items()]
+        trace.counters += [
+            Counter(kernel, raw, value * calls, calls, time if time > 0 else None) for raw, value in metrics.items()
+        ]
     names, counts = [launch[1] for launch in launches], [launch[2] for launch in launches]
     trace.add(Kind.KERNEL, names, duration=durations, calls=counts, detail=trace.pools.details.codes(details))
     trace.warnings.append("ncu runs kernels one at a time, by default with cold caches and a fixed clock.")

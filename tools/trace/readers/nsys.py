@@ -10,8 +10,8 @@ from wavesmith.tools.trace.readers import columns
 
 _KERNELS = """
 SELECT K.start, K."end", deviceId, streamId, correlationId, S.value AS name, (globalPid >> 24) & 0xFFFFFF AS pid,
-    registersPerThread, staticSharedMemory + dynamicSharedMemory AS lds_size, blockX * blockY * blockZ AS workgroup_size,
-    gridX * gridY * gridZ * blockX * blockY * blockZ AS grid_size
+    registersPerThread, staticSharedMemory + dynamicSharedMemory AS lds_size,
+    blockX * blockY * blockZ AS workgroup_size, gridX * gridY * gridZ * blockX * blockY * blockZ AS grid_size
 FROM CUPTI_ACTIVITY_KIND_KERNEL K LEFT JOIN StringIds S ON S.id = demangledName
 """
 _TRANSFERS = "SELECT *, (globalPid >> 24) & 0xFFFFFF AS pid FROM CUPTI_ACTIVITY_KIND_{}"
@@ -54,10 +54,14 @@ def read(database: Database, trace: Trace) -> None:
     for table in database.tables(_RANGES, "NVTX_EVENTS"):
         labels = table.texts("name")
         names = [_SUFFIXES.sub("", label) for label in labels]
-        shapes = trace.pools.details.codes(Detail(dims=match[1] if match else None) for match in map(_SIZES.search, labels))
+        shapes = trace.pools.details.codes(
+            Detail(dims=match[1] if match else None) for match in map(_SIZES.search, labels)
+        )
         kinds = np.asarray(columns.range_kinds(names))
         columns.add(trace, table, kinds, names, process=table.ids("pid"), detail=shapes)
     for table in database.tables("SELECT * FROM TARGET_INFO_GPU", "TARGET_INFO_GPU"):
         facts = map(table.counts, ("computemajor", "computeminor", "smcount", "totalmemory"))
-        for number, name, major, minor, units, memory in zip(table.ids("cudevice", "id").tolist(), table.texts("name"), *facts, strict=True):
+        for number, name, major, minor, units, memory in zip(
+            table.ids("cudevice", "id").tolist(), table.texts("name"), *facts, strict=True
+        ):
             trace.devices[number] = Device(name, f"sm_{major}{minor}" if major else None, units, memory)

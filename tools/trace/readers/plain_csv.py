@@ -10,7 +10,17 @@ from wavesmith.tools.trace.events import Array, Grain, Trace
 from wavesmith.tools.trace.files.table import NANOSECONDS, Table, key, time_unit
 from wavesmith.tools.trace.readers import columns
 
-_NAME = ("kernelname", "kernel", "name", "kernels", "demangledname", "shader", "shadername", "eventname", "event")
+_NAME: tuple[str, ...] = (
+    "kernelname",
+    "kernel",
+    "name",
+    "kernels",
+    "demangledname",
+    "shader",
+    "shadername",
+    "eventname",
+    "event",
+)
 _NAME += ("opname", "op", "operator", "operation", "function", "functionname", "pass", "label")
 _CALLS = ("calls", "count", "instances", "invocations", "launches", "numcalls", "ofcalls", "callcount", "occurrences")
 _UNIT = r"(?:in)?(?P<unit>(?:n|u|m|nano|micro|milli)?(?:s|secs?|seconds?))?"
@@ -22,13 +32,15 @@ _EACH = re.compile(rf"{_WHERE}(?:{_TIME}|(?=[num]s$)){_UNIT}")
 _MEAN = re.compile(rf"(?:(?:avg|average|mean){_WHERE}{_TIME}?|{_TIME}(?:avg|average|mean)){_UNIT}")
 _START = re.compile(rf"(?:(?:start|begin)(?:time|timestamp|ts)?|ts|timestamp){_UNIT}")
 _END = re.compile(rf"(?:end|stop)(?:time|timestamp|ts)?{_UNIT}")
-_SUM_ROW = re.compile(r"(?:grand |sub)?totals?:?|sum:?|", re.IGNORECASE)
+_SUM_ROW = re.compile(r"(?:grand |sub)?totals?:?|", re.IGNORECASE)
 _HOST_CALL = re.compile(r"(?:cuda|cu|hip)[A-Z]\w*")
 _ASSUMED_UNIT = "us"
 
 
 def recognises(table: Table) -> object:
-    timed = any(_column(table, one) for one in (_TOTAL, _EACH, _MEAN)) or (_column(table, _START) and _column(table, _END))
+    timed = any(_column(table, one) for one in (_TOTAL, _EACH, _MEAN)) or (
+        _column(table, _START) and _column(table, _END)
+    )
     return timed and table.find(*_NAME, "range")
 
 

@@ -19,7 +19,9 @@ def is_system_info(table: Table) -> object:
 
 def read_system_info(tables: Iterator[Table], trace: Trace) -> None:
     for table in tables:
-        for model, arch, units in zip(table.texts("gpumodel"), table.texts("gpuarch"), table.counts("cupergpu"), strict=True):
+        for model, arch, units in zip(
+            table.texts("gpumodel"), table.texts("gpuarch"), table.counts("cupergpu"), strict=True
+        ):
             # MI200, MI300 and MI350 name a series, which leaves the product to be found by its size.
             name = "" if re.fullmatch(r"MI[23]\d0", model) and model not in ("MI210", "MI250") else model
             trace.devices[NONE] = Device(re.sub(r"_A\d$", "", name), arch, units)

@@ -133,7 +133,9 @@ class _Process:
         on_host = key.endswith("_api")
         rows = [
             (
-                self._subjects[one.dispatch_info, one.kind, one.operation, one.src_agent_id, one.dst_agent_id, one.bytes],
+                self._subjects[
+                    one.dispatch_info, one.kind, one.operation, one.src_agent_id, one.dst_agent_id, one.bytes
+                ],
                 one.start_timestamp % 2**63,
                 one.end_timestamp % 2**63,
                 (one.thread_id if on_host else one.stream_id.handle) % 2**63,
@@ -176,7 +178,11 @@ class _Process:
         """A name, a device and a detail."""
         details = self._trace.pools.details
         if key in ("kernel_dispatch", "counter_collection"):
-            symbol, grid, block = self._symbols.get(launch.kernel_id, _Symbol()), launch.grid_size, launch.workgroup_size
+            symbol, grid, block = (
+                self._symbols.get(launch.kernel_id, _Symbol()),
+                launch.grid_size,
+                launch.workgroup_size,
+            )
             threads = block.x * block.y * block.z
             detail = Detail(
                 workgroups=-(-grid.x * grid.y * grid.z // threads) if threads else None,

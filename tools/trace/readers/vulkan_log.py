@@ -18,7 +18,16 @@ _PRODUCT = re.compile(r"(?:\b(\w+) )?m=(\d+) (?:n=(\d+) )?k=(\d+)(?: n_expert=\d
 _DEVICE = re.compile(r"ggml_vulkan: \d+ = (.+?)(?: \([^|]*)? \|")
 # Bits for each weight, scales included.
 _BITS = {"f32": 32, "f16": 16, "bf16": 16, "q8_0": 8.5, "q6_k": 6.5625, "q5_k": 5.5, "q5_0": 5.5, "q5_1": 6}
-_BITS |= {"q4_k": 4.5, "q4_0": 4.5, "q4_1": 5, "q3_k": 3.4375, "q2_k": 2.625, "iq4_nl": 4.5, "iq4_xs": 4.25, "mxfp4": 4.25}
+_BITS |= {
+    "q4_k": 4.5,
+    "q4_0": 4.5,
+    "q4_1": 5,
+    "q3_k": 3.4375,
+    "q2_k": 2.625,
+    "iq4_nl": 4.5,
+    "iq4_xs": 4.25,
+    "mxfp4": 4.25,
+}
 _ACTIVATION_BYTES = 4
 
 
@@ -50,9 +59,9 @@ def read(lines: Iterable[str], trace: Trace) -> None:
         elif match := _DEVICE.search(line):
             devices.add(match[1])
     for step, rows in enumerate(blocks):
-        columns = {"duration": [row.nanoseconds for row in rows], "calls": [row.count for row in rows]}
+        times, calls = [row.nanoseconds for row in rows], [row.count for row in rows]
         details = trace.pools.details.codes(row.detail for row in rows)
-        trace.add(Kind.KERNEL, [row.label for row in rows], external=step, detail=details, **columns)
+        trace.add(Kind.KERNEL, [row.label for row in rows], external=step, detail=details, duration=times, calls=calls)
         if tokens := [row.tokens for row in rows if row.tokens]:
             trace.add(Kind.RANGE, ["decode" if max(tokens) == 1 else f"prefill toks={max(tokens)}"], external=step)
     if len(devices) == 1:
@@ -63,7 +72,9 @@ def read(lines: Iterable[str], trace: Trace) -> None:
 
 def _row(match: re.Match[str]) -> _Row:
     label, count = match["label"], int(match["count"])
-    mean, total, rate = (float(match[name].replace(",", ".")) if match[name] else None for name in ("mean", "total", "rate"))
+    mean, total, rate = (
+        float(match[name].replace(",", ".")) if match[name] else None for name in ("mean", "total", "rate")
+    )
     time = total * 1e3 if total is not None else (mean or 0) * count * NANOSECONDS[match["unit"].lower()]
     flops = rate * time / count if rate and count else None
     product = _PRODUCT.search(label)
