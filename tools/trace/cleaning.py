@@ -5,7 +5,7 @@ import pandas as pd
 
 from wavesmith.tools.trace.events import NO_TIME, Array, Kind
 
-_SECOND, _HOUR = 1e9, 3.6e12
+_SECOND, _HOUR, _MONTH = 1e9, 3.6e12, 2.6e15
 _ROUNDED_NANOSECONDS = 100_000
 _TOO_SHORT_FOR_MICROSECONDS = 5_000
 
@@ -15,13 +15,22 @@ def clean(events: pd.DataFrame, file: str) -> list[str]:
     start, duration = events.start.to_numpy().copy(), events.duration.to_numpy().copy()
     on_gpu, warnings = events.kind.to_numpy() <= Kind.FILL, []
     timed = on_gpu & (start != NO_TIME)
+    at_zero, (first, span) = timed & (start == 0), _later_events(start, duration)
+    # Some files do count from zero. Then the other events follow soon.
+    far = first >= min(_HOUR, max(_SECOND, 100 * span)) or (first > 1000 * span and np.sum(start > 0) > 1)
+    unset = at_zero & (far | (duration == 0))
     faults = {
-        "start at time zero, far from the rest": timed
-        & (start == 0)
-        & (_zero_is_far(start, duration) or not duration[timed].any()),
+        "start at time zero, which stands for no timestamp": unset,
         "end before they start": on_gpu & (duration < 0),
-        "have timestamps rounded too far to give a duration": timed & _rounded(start[timed], duration[timed]),
+        "last for over a month": on_gpu & (duration > _MONTH),
+        "have timestamps rounded too far to give a duration": timed
+        & _rounded(start[timed & ~unset], duration[timed & ~unset]),
     }
+    if (at_zero & ~unset).any() and first > 10 * span:
+        warnings.append(
+            f"GPU work in {file} starts at time zero, {first / 1e6:.4g} ms before the rest. It is kept: "
+            "if that timestamp is false, leave it out with start_ms."
+        )
     flagged = np.zeros(len(events), bool)
     for fault, found in faults.items():
         if count := np.count_nonzero(found & ~flagged):
@@ -40,14 +49,13 @@ def clean(events: pd.DataFrame, file: str) -> list[str]:
     return warnings
 
 
-def _zero_is_far(start: Array, duration: Array) -> bool:
-    """Some files do count from zero. Then the other events follow soon."""
-    others = start > 0
-    if not others.any():
-        return False
-    first = start[others].min()
-    span = np.max(start[others] - first + np.nan_to_num(duration[others]))
-    return bool(first > min(_HOUR, max(_SECOND, 100 * span)))
+def _later_events(start: Array, duration: Array) -> tuple[float, float]:
+    """When those that do not start at zero begin, and how long they go on."""
+    later = start > 0
+    if not later.any():
+        return 0, _HOUR
+    first = start[later].min()
+    return float(first), float(np.max(start[later] - first + np.nan_to_num(duration[later]).clip(0)))
 
 
 def _rounded(start: Array, duration: Array) -> bool:

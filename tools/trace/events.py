@@ -74,7 +74,6 @@ class Detail(msgspec.Struct, frozen=True, omit_defaults=True):
     collective: str | None = None
     group: str | None = None
     group_size: int | None = None
-    file: str | None = None
     # An operator's arguments, each as a JSON list.
     dims: str | None = None
     types: str | None = None
@@ -130,6 +129,8 @@ class Trace:
     grain: Grain = Grain.TRACED
     whole_run: bool = False
     """No other file can be another part of the same recording."""
+    foreign: bool = False
+    """In no profiler's own format. Beside one that is, it is most likely a report made from it."""
     rank: int | None = None
     world_size: int | None = None
     epoch: int = 0

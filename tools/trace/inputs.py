@@ -12,7 +12,7 @@ MOST_FILES = 4096
 _DEEPEST_FOLDER = 4
 _PART = re.compile(
     r"[._]?(?:(?:kernel|memory_copy|[a-z]{3,6}_api|domain|hip|hsa|copy)_(?:trace|stats)|counter_collection|agent_info"
-    r"|results|stats|pmc_perf(?:_\d+)?|timestamps|sysinfo)(?=\.|$)",
+    r"|(?:cuda|nvtx|osrt)(?:_[a-z]+){0,3}_(?:sum|trace)|results|stats|pmc_perf(?:_\d+)?|timestamps|sysinfo)(?=\.|$)",
     re.IGNORECASE,
 )
 
@@ -42,9 +42,11 @@ def find(given: str, time_unit: str | None) -> Inputs:
 
 
 def run_prefix(path: Path) -> Path:
-    """What the files of one rocprof run share: `out/4242_kernel_trace.csv` gives `out/4242`."""
+    """What the files of one rocprof or nsys run share: `out/4242_kernel_trace.csv` gives `out/4242`."""
     name = re.sub(r"(\.(csv|json|db|txt|gz|zst|xz|bz2))+$", "", path.name, flags=re.IGNORECASE)
-    return path.parent / (_PART.split(name)[0] or "results").lower()
+    prefix, *rest = _PART.split(name)
+    number = rest[-1] if rest and re.search(r"\d", rest[-1]) else ""  # As in `results.3.csv`.
+    return path.parent / f"{prefix or 'results'}{number}".lower()
 
 
 def _walk(folder: Path) -> list[Path]:

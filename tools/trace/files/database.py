@@ -1,5 +1,6 @@
 """Query a profiler's SQLite file without changing it."""
 
+import itertools
 import shutil
 import sqlite3
 from collections.abc import Iterator
@@ -15,8 +16,12 @@ _ROWS_PER_BATCH = 20_000
 
 
 class Database:
-    def __init__(self, connection: sqlite3.Connection) -> None:
+    def __init__(self, connection: sqlite3.Connection, *, cut_short: bool) -> None:
         self._connection = connection
+        self.damaged = cut_short
+        """Some rows could not be read."""
+        # Without this, SQLite refuses a file that is shorter than its header says. Nothing is written.
+        connection.execute("PRAGMA writable_schema = ON")
         listed = connection.execute("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')")
         self.names = sorted(str(name).lower() for (name,) in listed)
 
@@ -27,13 +32,27 @@ class Database:
         query = "SELECT 1 FROM pragma_table_info(?) WHERE name = ? COLLATE NOCASE"
         return self._connection.execute(query, (table, column)).fetchone() is not None
 
+    def column(self, table: str, *names: str, absent: str = "NULL") -> str:
+        """For a query: the first of these columns that this version of the schema has."""
+        return next((name for name in names if self.has_column(table, name)), absent)
+
     def tables(self, query: str, *needs: str) -> Iterator[Table]:
         """Batches of rows; none if a table that the query `needs` is absent."""
-        if self.has(*needs):
-            cursor = self._connection.execute(query)
-            while rows := cursor.fetchmany(_ROWS_PER_BATCH):
-                call.check_cancelled()
-                yield Table([column[0] for column in cursor.description], rows)
+        if not self.has(*needs):
+            return
+        cursor = self._connection.cursor()
+        found = self._until_damage(cursor, query)
+        while rows := list(itertools.islice(found, _ROWS_PER_BATCH)):
+            call.check_cancelled()
+            yield Table([column[0] for column in cursor.description], rows)
+
+    def _until_damage(self, cursor: sqlite3.Cursor, query: str) -> Iterator[tuple[object, ...]]:
+        try:
+            yield from cursor.execute(query)
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_CORRUPT:
+                raise
+            self.damaged = True
 
 
 def is_database(source: Source) -> bool:
@@ -47,13 +66,20 @@ def connect(source: Source) -> Iterator[Database]:
             with closing(sqlite3.connect(f"{path.as_uri()}?{mode}", uri=True)) as connection:
                 connection.text_factory = lambda content: content.decode(errors="replace")
                 connection.set_progress_handler(call.current().cancelled.is_set, 100_000)
-                yield Database(connection)
+                yield Database(connection, cut_short=path.stat().st_size < _stated_size(source.raw_head))
         except sqlite3.Error as error:
             call.check_cancelled()
-            raise WavesmithError(
-                f"The database {source.path} cannot be read: {error}. "
-                "If it is truncated, copy it again or try `sqlite3 FILE .recover`."
-            ) from error
+            remedy = (
+                "Give the database as the profiler wrote it, or a CSV of kernel names and durations."
+                if str(error).startswith("no such")
+                else "If it is truncated, copy it again or try `sqlite3 FILE .recover`."
+            )
+            raise WavesmithError(f"The database {source.path} cannot be read: {error}. {remedy}") from error
+
+
+def _stated_size(header: bytes) -> int:
+    """The page size times the page count."""
+    return int.from_bytes(header[16:18]) * int.from_bytes(header[28:32])
 
 
 @contextmanager

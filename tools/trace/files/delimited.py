@@ -15,7 +15,8 @@ _DELIMITERS = ",;\t|"
 _CELLS_PER_BATCH = 400_000
 _LINES_SEARCHED = 5000
 _SUM_ROW = re.compile(r"(?:(?:grand |sub)?totals?|gesamt|summe):?\s*", re.IGNORECASE)
-_HAS_NUMBER = re.compile(r"""[\s'="]*[-+.]?\d""")
+_HAS_NUMBER = re.compile(r"""[\s'="]*[-+.]?\d|(?i:#?n/?a|nan|null|inf)\s*$""")
+"""Or says that its number is missing."""
 # Numbers that can be read in only one way. `1,234` and `1.234` are not among them.
 _WITH_MARK = (
     r"-?(?:\d+{0}(?:\d\d?|\d{{4,}}|\d+[eE][-+]?\d+)|(?:0|\d{{4,}}){0}\d+|\d+(?:{1}\d{{3}})+(?:{0}\d+|{1}\d{{3}}))"
@@ -63,17 +64,21 @@ class Sheet:
             width = _width(headings)
             rows: list[list[str]] = []
             units: Sequence[str] = ()
+            last_row_line = 0
             for row in reader:
                 if _SUM_ROW.fullmatch(next(filter(None, row), "")):
                     continue
                 if any(map(_HAS_NUMBER.match, row)):
-                    if len(row) >= width and not any(row[len(headings) :]):
+                    last_row_line = reader.line_num
+                    if len(row) == len(headings):
+                        rows.append(row)
+                    elif len(row := self._mended(row, headings)) >= width and not any(row[len(headings) :]):
                         rows.append(row + [""] * (len(headings) - len(row)))
                     elif sum(map(bool, row)) > 1:
                         self._ragged.append(self._skipped_lines + reader.line_num)
                 elif not (rows or units) and any(row) and len(row) == len(headings) and row != headings:
                     units = row
-                elif len(row) > 1 and row != headings and self._recognise(Table(row, [])):
+                elif row != headings and self._is_header(row, set_apart=reader.line_num > last_row_line + 1):
                     yield number, self._table(headings, units, rows)
                     number, headings, width, rows, units = number + 1, row, _width(row), [], ()
                 if len(rows) * width > _CELLS_PER_BATCH:
@@ -83,6 +88,23 @@ class Sheet:
             line = self._skipped_lines + reader.line_num
             raise WavesmithError(f"{self._source.path}, line {line}: {error}. Check its quotes.") from error
         yield number, self._table(headings, units, rows)
+
+    def _is_header(self, row: list[str], *, set_apart: bool) -> bool:
+        """Also of a table that no reader knows, whose rows must not be added to the one before it."""
+        return len(row) > 1 and bool((set_apart and len(row) > 2 and all(row)) or self._recognise(Table(row, [])))
+
+    def _mended(self, row: list[str], headings: list[str]) -> list[str]:
+        surplus = len(row) - len(headings)
+        if surplus == -1 and "Correlation_ID" in headings[:-1] and "Dispatch_ID" in headings:
+            # rocprofv2 has a heading for this column, but writes no cell where counters follow.
+            absent = headings.index("Correlation_ID")
+            return [*row[:absent], "", *row[absent:]]
+        opened = next((index for index, cell in enumerate(row) if _open_brackets(cell) > 0), None)
+        if surplus > 0 and opened is not None:
+            # A signature that holds the delimiter, written without quotes.
+            name = f"{self._delimiter} ".join(row[opened : opened + surplus + 1])
+            return row if _open_brackets(name) else [*row[:opened], name, *row[opened + surplus + 1 :]]
+        return row
 
     def _table(self, headings: Sequence[str], units: Sequence[str], rows: list[list[str]]) -> Table:
         if self._decimal_comma is None and rows:
@@ -103,6 +125,10 @@ class Sheet:
             read = Table([], [], decimal_comma=decimal_comma).quantity(doubtful)[0]
             self.warnings.append(f"{doubtful} in {self._source.path.name} is ambiguous, and was read as {read:g}.")
         return decimal_comma
+
+
+def _open_brackets(text: str) -> int:
+    return text.count("(") + text.count("<") - text.count(")") - text.count(">") + text.count("->")
 
 
 def _width(headings: Sequence[str]) -> int:

@@ -22,6 +22,7 @@ LARGEST_ELEMENT = 32 << 20
 _LONGEST_TOKEN = 12
 """An error this close to the end may only mean that the text stops inside a literal or an escape."""
 _KEPT_OUTSIDE = 8 << 20
+_TAIL = 256
 _FIRST_KEY = re.compile(rb'[\s,]*\{\s*("[^"]{1,40}")')
 _SEPARATORS = re.compile(r"[\s,\0]*")
 _NEXT_ELEMENT = re.compile(r'\}(?=\s*,\s*\{\s*"[\w ]+"\s*:|\s*,?\s*\]\s*(?:[,}]|$))')
@@ -36,7 +37,7 @@ class JsonStream:
         self._chunks = source.chunks()
         self._buffer = b""
         self._ended = False
-        self._outside = b""
+        self._outside = self._tail = b""
         self._read = self._repaired = self._lost = 0
         self._cut_short = False
         steps = np.frombuffer(_STRING.sub("", source.head).encode(errors="replace"), np.uint8) | 0x20
@@ -77,6 +78,10 @@ class JsonStream:
         while not self._ended or self._buffer:
             self._skip(len(self._buffer))
             self._fill()
+
+    def expect_end(self, pattern: re.Pattern[bytes]) -> None:
+        """Once all is passed over. A cut between the arrays shows only in how the file ends."""
+        self._cut_short |= not pattern.search(self._tail)
 
     def outside(self, key: str) -> Any:
         """The value of a key in the text that was passed over. Damage elsewhere in that text does no harm."""
@@ -174,6 +179,7 @@ class JsonStream:
         chunk = next(self._chunks, None)
         self._ended = chunk is None
         self._buffer += chunk or b""
+        self._tail = (self._tail + (chunk or b"")[-_TAIL:])[-_TAIL:]
 
     def _skip(self, length: int) -> None:
         if len(self._outside) < _KEPT_OUTSIDE:

@@ -72,7 +72,7 @@ class Source:
             cut = max(rest.rfind(b"\n"), rest.rfind(b"\r", 0, len(rest) - 2)) + 1
             if len(rest) - cut > _ALWAYS_ALLOWED:
                 raise WavesmithError(f"{self.path} has a line of over {_ALWAYS_ALLOWED >> 20} MiB, the limit.")
-            yield from (line + "\n" for line in text.decode(rest[:cut]).split("\n")[:-1])
+            yield from (line + "\n" for line in _decoded(rest[:cut]).split("\n")[:-1])
             rest = rest[cut:]
         yield from (line + "\n" for line in text.decode(rest).split("\n") if line)
 
@@ -103,6 +103,12 @@ class Source:
         except (EOFError, OSError, zlib.error, lzma.LZMAError, zstandard.ZstdError) as error:
             self.damage = "it is cut short" if isinstance(error, EOFError) else str(error)
         return b"".join(parts)
+
+
+def _decoded(content: bytes) -> str:
+    """Plain ASCII needs none of the cleaning, which would take a quarter of the time to read a table."""
+    plain = content.isascii() and not any(mark in content for mark in (b"\x1b", b"\0", b"\r\r"))
+    return content.decode().replace("\r\n", "\n").replace("\r", "\n") if plain else text.decode(content)
 
 
 def check_size(path: Path, stored: int, expanded: int) -> None:

@@ -77,10 +77,10 @@ class Table:
     def ids(self, *keys: str, default: int = 0) -> Array:
         """The number in cells such as `7` and `Agent 2`."""
         cells = self.cells(*keys)
-        distinct = list(set(cells))
         try:
             return np.array(cells, np.int64)
         except (TypeError, ValueError, OverflowError):
+            distinct = list(set(cells))
             digits = [re.search(r"\d{1,18}", re.sub(r"[\s,.](?=\d{3}\b)", "", str(cell))) for cell in distinct]
             found = {cell: int(match[0]) if match else default for cell, match in zip(distinct, digits, strict=True)}
             return np.array([found[cell] for cell in cells], np.int64)

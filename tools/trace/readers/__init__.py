@@ -92,6 +92,11 @@ def read(source: Source, new_trace: Callable[[str], Trace]) -> list[Trace]:
                 found = ", ".join(connected.names[:8]) or "none"
                 raise NotAProfile(f"{source.path} is no profiler's database: its tables are {found}. {FORMATS}")
             tables.read(connected, trace := new_trace(tables.format))
+        if connected.damaged:
+            trace.warnings.append(
+                f"{source.path.name} is truncated or damaged. Each table was read up to the damage, and the rest "
+                "is lost, so kernels may be missing anywhere. Copy it again."
+            )
         return [trace]
     if not source.head.strip():
         raise NotAProfile(f"{source.path} is empty{f': {source.damage}' if source.damage else ''}. Record it again.")
@@ -120,6 +125,9 @@ def _read_text(source: Source, new_trace: Callable[[str], Trace]) -> list[Trace]
         if reader := _table_reader(first_batch := next(batches)):
             traces.append(new_trace(reader.format))
             reader.read(itertools.chain([first_batch], batches), traces[-1])
+        elif len(first_batch):
+            headings = ", ".join(first_batch.headings)[:80]
+            sheet.warnings.append(f"Passed over a table of {source.path.name} that has no kernel times: {headings}.")
     traces = traces or [new_trace("CSV")]
     traces[0].warnings[:0] = sheet.warnings
     return traces

@@ -18,7 +18,7 @@ STREAM = ("streamid", "stream", "strm", "queueid")
 THREAD = ("threadid", "tid")
 CORRELATION = ("stackid", "correlationid")
 _RESOURCES = {
-    "vgprs": ("vgprcount", "archvgpr", "vgpr", "registersperthread", "regtrd"),
+    "vgprs": ("vgprcount", "archvgprcount", "archvgpr", "vgpr"),
     "agprs": ("accumvgprcount", "accumvgpr"),
     "sgprs": ("sgprcount", "sgpr"),
     "lds_bytes": ("ldsblocksize", "groupsegmentsize", "ldsperworkgroup", "ldssize", "lds"),
@@ -42,7 +42,7 @@ def gpu_kinds(names: Sequence[str]) -> Array:
     kinds = {
         name: Kind.COPY if _COPY.match(name) else Kind.FILL if _FILL.match(name) else Kind.KERNEL for name in set(names)
     }
-    return np.array([kinds[name] for name in names], np.int8)
+    return np.fromiter(map(kinds.__getitem__, names), np.int8)
 
 
 def range_kinds(names: Sequence[str]) -> Array:
@@ -56,7 +56,7 @@ def add(trace: Trace, table: Table, kind: Kind | Array, names: Sequence[str], **
     on_gpu = bool(np.all(np.asarray(kind) <= Kind.FILL))
     found = {
         "start": start,
-        "duration": events.elapsed(start, table.timestamps(*END)),
+        "duration": _durations(table, start),
         "lane": table.ids(*(STREAM if on_gpu else THREAD)),
         "correlation": table.ids(*CORRELATION, default=NONE),
     }
@@ -64,6 +64,12 @@ def add(trace: Trace, table: Table, kind: Kind | Array, names: Sequence[str], **
         found |= {"device": table.ids(*DEVICE), "detail": details(trace, table)}
     trace.add(kind, names, **found | given)
     warn_of_rounding(trace, table)
+
+
+def _durations(table: Table, start: Array) -> Array:
+    if table.find(*START) and table.find(*END):
+        return events.elapsed(start, table.timestamps(*END))
+    return table.numbers("durationns", "duration")
 
 
 def add_kernels(trace: Trace, table: Table, **given: Array | int) -> None:
@@ -86,6 +92,11 @@ def details(trace: Trace, table: Table) -> Array:
     with np.errstate(divide="ignore", invalid="ignore"):
         facts = {"workgroup_size": threads, "workgroups": np.ceil(items / threads)}
     facts |= {name: table.numbers(*keys) for name, keys in _RESOURCES.items() if table.find(*keys)}
+    return detail_codes(trace, facts)
+
+
+def detail_codes(trace: Trace, facts: dict[str, Array]) -> Array:
+    """From a column for each of some fields of `Detail`, with NaN where it is unknown."""
     known = (np.where((values >= 0) & (values < 2**53), values, NONE).astype(np.int64) for values in facts.values())
     rows = list(zip(*(values.tolist() for values in known), strict=True))
     codes = {
@@ -96,8 +107,11 @@ def details(trace: Trace, table: Table) -> Array:
 
 
 def _product(table: Table, whole: tuple[str, ...], stems: tuple[str, ...]) -> Array:
-    if table.find(*whole):
-        return table.numbers(*whole)
+    return table.numbers(*whole) if table.find(*whole) else volume(table, *stems)
+
+
+def volume(table: Table, *stems: str) -> Array:
+    """The product of the columns that end in x, y and z."""
     axes = [table.numbers(*(stem + axis for stem in stems)) for axis in "xyz"]
     return np.asarray(np.prod(axes, axis=0))
 
@@ -134,7 +148,7 @@ def read_counter_rows(tables: Iterable[Table], trace: Trace, *, as_kernels: bool
             "counter": table.texts("countername"),
             "dispatch": list(map(hash, dispatches)),
             "value": table.numbers("countervalue", "value"),
-            "duration": events.elapsed(table.timestamps(*START), table.timestamps(*END)),
+            "duration": _durations(table, table.timestamps(*START)),
         }
         samples.append(pd.DataFrame(columns))
     trace.counters += counter_totals(samples)
@@ -150,7 +164,7 @@ def read_counter_columns(tables: Iterable[Table], trace: Trace) -> None:
         common = {
             "kernel": np.array(table.texts(*NAME), object),
             "dispatch": np.arange(rows, rows := rows + len(table)),
-            "duration": events.elapsed(table.timestamps(*START), table.timestamps(*END)),
+            "duration": _durations(table, table.timestamps(*START)),
         }
         for name in dict.fromkeys(filter(_USED_COUNTER.fullmatch, table.headings)):
             samples.append(pd.DataFrame(common | {"counter": name, "value": table.numbers(key(name))}))

@@ -32,13 +32,14 @@ _KINDS = {
         Kind.KERNEL: ("kernel",),
         Kind.COPY: ("gpu_memcpy", "memcpy"),
         Kind.FILL: ("gpu_memset", "memset"),
-        Kind.API: ("cuda_runtime", "cuda_driver", "runtime"),
+        Kind.API: ("cuda_runtime", "cuda_driver", "hip_runtime", "runtime"),
         Kind.OPERATOR: ("cpu_op", "operator"),
         Kind.RANGE: ("user_annotation",),
         Kind.PYTHON: ("python_function",),
     }.items()
     for category in categories
 }
+_NO_WORK = ("Trace", "gpu_user_annotation", "cuda_sync", "overhead")
 _ABSENT = msgspec.Raw(b"null")
 _KEYS = {
     "external": "External id",
@@ -58,6 +59,7 @@ _KEYS = {
 
 
 class _Event(msgspec.Struct, gc=False):
+    ph: str | None = None
     cat: str | None = None
     name: str = ""
     pid: int | str | None = None
@@ -78,7 +80,6 @@ class _Arguments(msgspec.Struct, gc=False, rename=_KEYS):
     types: msgspec.Raw = _ABSENT
     scalars: msgspec.Raw = _ABSENT
     strides: msgspec.Raw = _ABSENT
-    kernel_file: msgspec.Raw = _ABSENT
     device: Any = None
     stream: Any = None
     grid: msgspec.Raw = _ABSENT
@@ -98,7 +99,7 @@ _ARGUMENTS = msgspec.json.Decoder(list[_Arguments])
 
 
 def recognises(head: str) -> bool:
-    bare = re.search(r"(?:\A\s*|\n)\[\s*(?:\]\s*\Z|\{)", head) and re.search(r'"ph"\s*:|\A\s*\[\s*\]', head)
+    bare = re.search(r"(?:\A\s*|\n)\[\s*(?:\]\s*\Z|\{)", head) and re.search(r'"(?:ph|dur)"\s*:|\A\s*\[\s*\]', head)
     return bool(bare or re.search(r'"(traceEvents|deviceProperties)"\s*:', head, re.IGNORECASE))
 
 
@@ -108,7 +109,14 @@ def read(stream: JsonStream, trace: Trace) -> None:
     if stream.seek(EVENTS):
         for batch in stream.batches(_Event):
             reader.take(batch)
+    else:
+        trace.warnings.append(f"{trace.path.name} has no traceEvents array. It may be truncated.")
     stream.finish()
+    if (span := reader.unknown_span) and not len(trace.column("kind")):
+        trace.warnings.append(
+            f"{trace.path.name} is not PyTorch's: spans such as {span.name[:60]!r} have the category "
+            f"{str(span.cat)[:40]!r}. GPU work must have kernel, gpu_memcpy or gpu_memset."
+        )
     reader.count_grids_in_workgroups()
     distributed = stream.outside("distributedInfo")
     if isinstance(distributed, dict):
@@ -128,6 +136,7 @@ class _Reader:
         self._trace = trace
         self._threads: Pool[int | str | None] = Pool()
         self._details: dict[bytes, int] = {}
+        self.unknown_span: _Event | None = None
 
     def take(self, batch: list[_Event]) -> None:
         by_category: defaultdict[str | None, list[_Event]] = defaultdict(list)
@@ -140,10 +149,13 @@ class _Reader:
             elif kind == Kind.OPERATOR:
                 self._add(kind, [one for one in group if one.name not in _VIEWS or (one.dur or 0) >= _BRIEF_US])
             elif kind is not None:
-                self._add(kind, group)
+                # Arrows and instants can share the category of the spans that they mark.
+                self._add(kind, [one for one in group if one.dur is not None or one.ph in (None, "X", "B")])
             elif category is None:
                 # The old autograd profiler has no categories.
                 self._add(Kind.OPERATOR, [one for one in group if one.pid == "CPU functions" and one.dur])
+            if kind is None and not self.unknown_span:
+                self.unknown_span = next((one for one in group if one.dur and category not in _NO_WORK), None)
 
     def _add(self, kind: Kind, group: list[_Event]) -> None:
         if not group:
@@ -164,7 +176,7 @@ class _Reader:
         else:
             columns["lane"] = self._threads.codes([one.tid for one in group])
         if kind in (Kind.OPERATOR, Kind.RANGE):
-            keys = [b"\0".join((one.dims, one.types, one.scalars, one.strides, one.kernel_file)) for one in arguments]
+            keys = [b"\0".join((one.dims, one.types, one.scalars, one.strides)) for one in arguments]
             columns["detail"] = self._detail_codes(arguments, keys, _inputs)
         if kind not in (Kind.API, Kind.PYTHON):
             columns["external"] = _ids(
@@ -219,8 +231,8 @@ def _launch(fields: list[bytes]) -> Detail:
 
 
 def _inputs(fields: list[bytes]) -> Detail:
-    dims, types, scalars, strides, file = (None if one == b"null" else one.decode(errors="replace") for one in fields)
-    return Detail(dims=dims, types=types, scalars=scalars, strides=strides, file=file and file.strip('"'))
+    dims, types, scalars, strides = (None if one == b"null" else one.decode(errors="replace") for one in fields)
+    return Detail(dims=dims, types=types, scalars=scalars, strides=strides)
 
 
 def _in_workgroups(detail: Detail, swapped: bool) -> Detail:

@@ -72,6 +72,7 @@ def _scale(unit: str) -> float:
 
 def _record(launches: dict[Launch, dict[str, float]], trace: Trace) -> None:
     details, durations = [], []
+    counters: dict[tuple[str, str], Counter] = {}
     for (_, kernel, calls), metrics in launches.items():
         named = {name: metrics[raw] for name, raw in _METRICS.items() if raw in metrics}
         whole = {name: round(value) for name, value in named.items()}
@@ -85,9 +86,13 @@ def _record(launches: dict[Launch, dict[str, float]], trace: Trace) -> None:
         )
         details.append(detail)
         durations.append(time := named.get("Duration", math.nan) * calls)
-        trace.counters += [
-            Counter(kernel, raw, value * calls, calls, time if time > 0 else None) for raw, value in metrics.items()
-        ]
+        for raw, value in metrics.items():
+            counter = counters.setdefault((kernel, raw), Counter(kernel, raw, 0, 0, 0))
+            counter.total += value * calls
+            counter.dispatches += calls
+            known = time > 0 and counter.nanoseconds is not None
+            counter.nanoseconds = (counter.nanoseconds or 0) + time if known else None
+    trace.counters += counters.values()
     names, counts = [launch[1] for launch in launches], [launch[2] for launch in launches]
     trace.add(Kind.KERNEL, names, duration=durations, calls=counts, detail=trace.pools.details.codes(details))
     trace.warnings.append("ncu runs kernels one at a time, by default with cold caches and a fixed clock.")

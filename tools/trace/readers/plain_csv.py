@@ -6,108 +6,117 @@ from collections.abc import Iterator
 import numpy as np
 
 from wavesmith.tools.trace import events
-from wavesmith.tools.trace.events import Array, Grain, Trace
-from wavesmith.tools.trace.files.table import NANOSECONDS, Table, key, time_unit
+from wavesmith.tools.trace.events import Array, Device, Grain, Kind, Trace
+from wavesmith.tools.trace.files.table import NANOSECONDS, Table, time_unit
 from wavesmith.tools.trace.readers import columns
+from wavesmith.tools.trace.readers.plain_headings import CALLS, Column, Layout, layout
 
-_NAME: tuple[str, ...] = (
-    "kernelname",
-    "kernel",
-    "name",
-    "kernels",
-    "demangledname",
-    "shader",
-    "shadername",
-    "eventname",
-    "event",
-)
-_NAME += ("opname", "op", "operator", "operation", "function", "functionname", "pass", "label")
-_CALLS = ("calls", "count", "instances", "invocations", "launches", "numcalls", "ofcalls", "callcount", "occurrences")
-_UNIT = r"(?:in)?(?P<unit>(?:n|u|m|nano|micro|milli)?(?:s|secs?|seconds?))?"
-_WHERE = r"(?:self)?(?:gpu|cuda|hip|device|kernel|exec|execution|eoptoeop)*"
-_TIME = r"(?:duration|dur|time|elapsed|elapsedtime|latency|runtime)"
-# By preference: a total, one call's time, then a mean.
-_TOTAL = re.compile(rf"(?:(?:total|sum){_WHERE}{_TIME}?|{_WHERE}{_TIME}?(?:total|sum)){_UNIT}")
-_EACH = re.compile(rf"{_WHERE}(?:{_TIME}|(?=[num]s$)){_UNIT}")
-_MEAN = re.compile(rf"(?:(?:avg|average|mean){_WHERE}{_TIME}?|{_TIME}(?:avg|average|mean)){_UNIT}")
-_START = re.compile(rf"(?:(?:start|begin)(?:time|timestamp|ts)?|ts|timestamp){_UNIT}")
-_END = re.compile(rf"(?:end|stop)(?:time|timestamp|ts)?{_UNIT}")
 _SUM_ROW = re.compile(r"(?:grand |sub)?totals?:?|", re.IGNORECASE)
-_HOST_CALL = re.compile(r"(?:cuda|cu|hip)[A-Z]\w*")
+_HOST_CALL = re.compile(r"(?:cuda|hip)[A-Z]\w*|cu(?:Launch|Mem|Stream|Event|Ctx|Module|Graph|Library)\w*")
+_TYPES = {"api calls": Kind.API, "memcpy": Kind.COPY, "gpu_memcpy": Kind.COPY, "copy": Kind.COPY}
+_TYPES |= {"memset": Kind.FILL, "gpu_memset": Kind.FILL}
+_NUMBERED_DEVICE = re.compile(r"\D{0,6}(\d{1,3})|(.*?) ?\((\d{1,3})\)")
 _ASSUMED_UNIT = "us"
 
 
 def recognises(table: Table) -> object:
-    timed = any(_column(table, one) for one in (_TOTAL, _EACH, _MEAN)) or (
-        _column(table, _START) and _column(table, _END)
-    )
-    return timed and table.find(*_NAME, "range")
+    return layout(table)
 
 
 def read(tables: Iterator[Table], trace: Trace) -> None:
-    trace.whole_run = True
+    trace.foreign = True
     for whole in tables:
-        named = zip(whole.rows, whole.texts(*_NAME, "range"), strict=True)
+        if not (found := layout(whole)):
+            continue
+        named = zip(whole.rows, whole.texts(found.name), strict=True)
         table = whole.with_rows([row for row, name in named if not _SUM_ROW.fullmatch(name)])
         table.units = whole.units
-        names, calls = table.texts(*_NAME, "range"), table.ids(*_CALLS, default=1)
-        total, each, mean, first, last = (_column(table, one) for one in (_TOTAL, _EACH, _MEAN, _START, _END))
-        start = None
-        if first and not table.find(*_CALLS):
-            unit = _unit(table, first, trace, like=last or total or each)
-            start = table.timestamps(first[0], unit=unit)
-        # Beside a mean, a column called only Time is the total.
-        if column := total or each or mean:
-            summed = column is total or (column is each and not re.search("dur|latency", column[0])) or (each and mean)
-            duration = _durations(table, column, trace) * (1 if summed else calls)
-        elif start is not None and last:
-            duration = events.elapsed(start, table.timestamps(last[0], unit=_unit(table, last, trace, like=first)))
-        else:
-            continue
-        if column and column is each and not mean and calls.max(initial=0) > 1:
-            meaning = "the total of a row's calls" if summed else "the time of one call"
-            trace.warnings.append(f"{_heading(table, column)!r} was read as {meaning}. Call it total or mean if not.")
+        names, calls = table.texts(found.name), table.ids(*CALLS, default=1)
+        start, duration = _times(table, found, calls, trace)
         trace.grain = Grain.SUMMED if start is None else Grain.TRACED
-        place = {"device": table.ids(*columns.DEVICE[:-2]), "lane": table.ids(*columns.STREAM)}
-        if all(re.fullmatch(r"\D{0,6}\d{1,3}|.*\(\d+\)", cell) for cell in set(table.texts("device", "gpu"))):
-            place["device"] = np.array([int(re.findall(r"\d+", cell)[-1]) for cell in table.texts("device", "gpu")])
-        trace.add(_kinds(table, names), names, start=start, duration=duration, calls=calls, **place)
+        trace.add(
+            _kinds(table, found, names),
+            names,
+            start=start,
+            duration=duration,
+            calls=calls,
+            device=_devices(table, trace),
+            lane=table.ids(*columns.STREAM),
+            detail=_nsys_details(table, trace) if table.find("grdx") else None,
+        )
         columns.warn_of_rounding(trace, table)
 
 
-def _kinds(table: Table, names: list[str]) -> Array:
-    if not table.find(*_NAME):
-        return np.full(len(names), events.Kind.RANGE)
-    on_host = [bool(table.find("numcalls") and _HOST_CALL.fullmatch(name)) for name in names]
-    on_host = np.logical_or(on_host, [kind.lower() == "api calls" for kind in table.texts("type")]).tolist()
-    return np.where(on_host, events.Kind.API, columns.gpu_kinds(names))
+def _times(table: Table, found: Layout, calls: Array, trace: Trace) -> tuple[Array | None, Array]:
+    """A row that stands for several calls has no one start."""
+    single, start = calls.max(initial=0) <= 1, None
+    if found.start and (single or not found.duration):
+        start = table.timestamps(found.start.key, unit=_unit(table, found.start, trace, found.end or found.duration))
+    if not found.duration:
+        assert start is not None and found.end
+        end = table.timestamps(found.end.key, unit=_unit(table, found.end, trace, found.start))
+        return start if single else None, events.elapsed(start, end)
+    if found.guessed:
+        trace.warnings.append(f"{found.duration.heading!r} was read as the duration. Call another duration if not.")
+    if found.unsure_if_summed and not single:
+        meaning = "the total of a row's calls" if found.summed else "the time of one call"
+        trace.warnings.append(f"{found.duration.heading!r} was read as {meaning}. Call it total or mean if not.")
+    return start, _durations(table, found.duration, trace) * (1 if found.summed else calls)
 
 
-def _column(table: Table, pattern: re.Pattern[str]) -> re.Match[str] | None:
-    return next(filter(None, (pattern.fullmatch(key(heading)) for heading in table.headings)), None)
+def _kinds(table: Table, found: Layout, names: list[str]) -> Array | Kind:
+    """nsys reports ranges and host calls under the same headings as kernels, but for a column or two."""
+    if found.name == "range" or table.find("rangeid", "rangestack", "durchildns"):
+        return Kind.RANGE
+    if table.find("numcalls") and table.find("medns", "minimum"):
+        return Kind.API
+    stated = [_TYPES.get(kind.lower(), -1) for kind in table.texts("type", "kind", "cat")]
+    on_host = {name for name in set(names) if _HOST_CALL.fullmatch(name)}
+    by_name = np.where([name in on_host for name in names], Kind.API, columns.gpu_kinds(names))
+    return np.where(np.array(stated) < 0, by_name, stated)
 
 
-def _heading(table: Table, column: re.Match[str]) -> str:
-    return next(heading for heading in table.headings if key(heading) == column[0])
+def _devices(table: Table, trace: Trace) -> Array:
+    """Cells such as `1`, `cuda:1` and nsys' `NVIDIA H100 (1)`."""
+    cells, numbers = table.texts("device", "gpu"), {}
+    for cell in set(cells):
+        if not (match := _NUMBERED_DEVICE.fullmatch(cell)):
+            return table.ids(*columns.DEVICE[:-2])
+        numbers[cell] = int(match[1] or match[3])
+        if match[2]:
+            trace.devices[numbers[cell]] = Device(match[2])
+    return np.array([numbers[cell] for cell in cells])
 
 
-def _durations(table: Table, column: re.Match[str], trace: Trace) -> Array:
+def _nsys_details(table: Table, trace: Trace) -> Array:
+    facts = {
+        "workgroups": columns.volume(table, "grd"),
+        "workgroup_size": columns.volume(table, "blk"),
+        "vgprs": table.numbers("regtrd"),
+        "lds_bytes": np.rint((table.numbers("stcsmemmb") + table.numbers("dymsmemmb")) * 1e6),
+        "bytes": np.rint(table.numbers("bytesmb") * 1e6),
+    }
+    return columns.detail_codes(trace, facts)
+
+
+def _durations(table: Table, column: Column, trace: Trace) -> Array:
     """A cell may carry a unit of its own, as in `1.2ms`."""
-    cells = table.cells(column[0])
+    cells = table.cells(column.key)
     suffixes = [table.quantity(cell)[1] for cell in cells] if any(cell.rstrip()[-1:] in "sS" for cell in cells) else []
     units = {suffix: time_unit(suffix) if suffix else None for suffix in set(suffixes)}
-    values = table.numbers(column[0])
+    values = table.numbers(column.key)
     own = np.array([units[suffix] for suffix in suffixes] if suffixes else [None] * len(cells), np.float64)
     if np.any(np.isnan(own) & ~np.isnan(values)):
         own[np.isnan(own)] = _unit(table, column, trace)
     return np.asarray(values * own)
 
 
-def _unit(table: Table, column: re.Match[str], trace: Trace, like: re.Match[str] | None = None) -> float:
-    heading = _heading(table, column)
-    below = table.units[list(table.headings).index(heading)] if len(table.units) == len(table.headings) else ""
-    for text in (column["unit"], below, trace.time_unit, like and like["unit"]):
+def _unit(table: Table, column: Column, trace: Trace, like: Column | None = None) -> float:
+    below = dict(zip(table.headings, table.units, strict=False)).get(column.heading)
+    for text in (column.unit, below, trace.time_unit, like.unit if like else None):
         if text and (unit := time_unit(text)):
             return unit
-    trace.warnings.append(f"{heading!r} names no unit, so microseconds are assumed. Give time_unit if that is wrong.")
+    trace.warnings.append(
+        f"{column.heading!r} names no unit, so microseconds are assumed. Give time_unit if that is wrong."
+    )
     return NANOSECONDS[_ASSUMED_UNIT]

@@ -4,22 +4,27 @@ import json
 
 import numpy as np
 
-from wavesmith.tools.trace.events import Device, Kind, Trace
+from wavesmith.tools.trace.events import Device, Grain, Kind, Trace
 from wavesmith.tools.trace.files.database import Database
+from wavesmith.tools.trace.files.table import NANOSECONDS
 from wavesmith.tools.trace.readers import columns
+
+_SYMBOLS = "rocpd_info_kernel_symbol"
 
 
 def recognises(database: Database) -> bool:
-    return database.has("kernels") and not database.has("rocpd_op")
+    return any(map(database.has, ("kernels", "rocpd_kernel_dispatch", "top_kernels", "counters_collection")))
 
 
 def read(database: Database, trace: Trace) -> None:
-    # Older `kernels` views leave the registers in the symbol table.
-    registers = "SELECT K.*, S.arch_vgpr_count AS vgpr_count, S.accum_vgpr_count, S.sgpr_count FROM kernels K"
-    joined = f"{registers} LEFT JOIN rocpd_info_kernel_symbol S ON S.id = K.kernel_id AND S.guid = K.guid"
-    complete = database.has_column("kernels", "vgpr_count") or not database.has("rocpd_info_kernel_symbol")
-    for table in database.tables("SELECT * FROM kernels" if complete else joined):
-        columns.add_kernels(trace, table, process=table.ids("pid"))
+    if dispatches := next(filter(database.has, ("kernels", "rocpd_kernel_dispatch")), None):
+        for table in database.tables(_with_symbols(database, dispatches)):
+            columns.add_kernels(trace, table, process=table.ids("pid"))
+    elif not database.has("counters_collection"):
+        trace.grain = Grain.SUMMED
+        for table in database.tables("SELECT * FROM top_kernels"):
+            time = table.numbers("totalduration") * NANOSECONDS["us"]
+            trace.add(Kind.KERNEL, table.texts("name"), duration=time, calls=table.ids("totalcalls", default=1))
     for table in database.tables("SELECT * FROM memory_copies", "memory_copies"):
         names = table.texts("name")
         inbound = ["HOST_TO_" in name for name in names]
@@ -32,12 +37,26 @@ def read(database: Database, trace: Trace) -> None:
         kinds = np.where(marker, columns.range_kinds(names), Kind.API)
         columns.add(trace, table, kinds, names, process=table.ids("pid"))
     counters = database.tables("SELECT * FROM counters_collection", "counters_collection")
-    columns.read_counter_rows(counters, trace, as_kernels=False)
-    for table in database.tables("SELECT * FROM rocpd_info_agent WHERE type = 'GPU'", "rocpd_info_agent"):
+    columns.read_counter_rows(counters, trace, as_kernels=not dispatches)
+    kind = database.column("rocpd_info_agent", "type", absent="'GPU'")
+    for table in database.tables(f"SELECT * FROM rocpd_info_agent WHERE {kind} = 'GPU'", "rocpd_info_agent"):
         facts = (table.texts("productname"), table.texts("name"), table.texts("extdata"))
-        for number, name, arch, extra in zip(table.ids("absoluteindex").tolist(), *facts, strict=True):
+        for number, name, arch, extra in zip(table.ids("absoluteindex", "id").tolist(), *facts, strict=True):
             units = _fields(extra).get("cu_count", "")
             trace.devices[number] = Device(name, arch, int(units) if units.isdecimal() else None)
+
+
+def _with_symbols(database: Database, dispatches: str) -> str:
+    """The table beneath `kernels` has no names, and older versions of that view have no registers."""
+    if not (database.has_column(dispatches, "kernel_id") and database.has_column(_SYMBOLS, "id")):
+        return f"SELECT * FROM {dispatches}"
+    name = database.column(_SYMBOLS, "display_name", "kernel_name")
+    added = [] if database.has_column(dispatches, "name") else [f"{name} AS name"]
+    registers = ("arch_vgpr_count", "accum_vgpr_count", "sgpr_count")
+    added += [f"S.{column}" for column in registers if database.has_column(_SYMBOLS, column)]
+    of_one_run = " AND S.guid = K.guid" * all(database.has_column(one, "guid") for one in (dispatches, _SYMBOLS))
+    joined = f"{dispatches} K LEFT JOIN {_SYMBOLS} S ON S.id = K.kernel_id{of_one_run}"
+    return f"SELECT {', '.join(['K.*', *added])} FROM {joined}"
 
 
 def _fields(extra: str) -> dict[str, str]:

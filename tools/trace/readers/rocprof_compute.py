@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from wavesmith.tools.trace.events import NONE, Device, Grain, Kind, Trace
+from wavesmith.tools.trace.events import NONE, Device, Grain, Trace
 from wavesmith.tools.trace.files.database import Database
 from wavesmith.tools.trace.files.table import Table
 from wavesmith.tools.trace.readers import columns, rocprof_legacy
@@ -36,8 +36,5 @@ def read_database(database: Database, trace: Trace) -> None:
     named = database.has_column("compute_dispatch", "kernel_name")
     joined = "SELECT D.*, K.kernel_name FROM compute_dispatch D JOIN compute_kernel K USING (kernel_uuid)"
     for table in database.tables("SELECT * FROM compute_dispatch" if named else joined):
-        if table.find(*columns.START):
-            columns.add_kernels(trace, table)
-        else:
-            trace.add(Kind.KERNEL, table.texts("kernelname"), duration=table.numbers("duration"))
+        columns.add_kernels(trace, table)
     trace.warnings.append("The analysis database holds no raw counters. Give the workload's folder for those.")

@@ -16,6 +16,7 @@ _ARRAYS = re.compile(
     rb'"(agents|counters|buffer_records|kernel_symbols|counter_collection|kernel_dispatch|memory_copy|hip_api'
     rb'|marker_api)"\s*:\s*\['
 )
+_END = re.compile(rb"\]\s*\}\s*$")
 _GPU_AGENT = 2
 
 
@@ -87,6 +88,7 @@ def read(stream: JsonStream, trace: Trace) -> None:
             process = _Process(trace, process.number + 1)
         process.take(match[1].decode(), stream)
     process.finish()
+    stream.expect_end(_END)
 
 
 class _Process:

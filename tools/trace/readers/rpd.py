@@ -21,17 +21,22 @@ LEFT JOIN rocpd_string F ON F.id = A.apiName_id
 LEFT JOIN rocpd_kernelapi K ON K.api_ptr_id = L.api_id
 LEFT JOIN rocpd_string N ON N.id = K.kernelName_id
 LEFT JOIN rocpd_copyapi C ON C.api_ptr_id = L.api_id
-WHERE coalesce(T.string, '') NOT IN ('Barrier', 'Marker', 'InternalMarker')
 """
+_UNLINKED_OPERATIONS = """
+SELECT O.*, coalesce(nullif(D.string, ''), T.string) AS name
+FROM rocpd_op O LEFT JOIN rocpd_string D ON D.id = O.description_id LEFT JOIN rocpd_string T ON T.id = O.opType_id
+"""
+_ONLY_WORK = "WHERE coalesce(T.string, '') NOT IN ('Barrier', 'Marker', 'InternalMarker')"
 
 
 def recognises(database: Database) -> bool:
-    return database.has("rocpd_op", "rocpd_api")
+    return database.has("rocpd_op")
 
 
 def read(database: Database, trace: Trace) -> None:
     trace.whole_run = True
-    for table in database.tables(_OPERATIONS):
+    linked = not database.damaged and database.has("rocpd_api", "rocpd_api_ops", "rocpd_kernelapi", "rocpd_copyapi")
+    for table in database.tables((_OPERATIONS if linked else _UNLINKED_OPERATIONS) + _ONLY_WORK):
         columns.add_kernels(trace, table)
     for table in database.tables("SELECT *, id AS correlation_id FROM api", "api"):
         calls = table.texts("apiname")

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from wavesmith.tools.trace.events import NONE, Detail, Device, Grain, Kind, Trace
@@ -41,21 +41,27 @@ class _Row:
 
 
 def recognises(head: str) -> bool:
-    return "vulkan timings:" in head.lower()
+    """Rows that are pasted without their title count too."""
+    return "vulkan timings:" in head.lower() or any(map(_ROW.match, _short_lines(head.split("\n", 50)[:50])))
+
+
+def _short_lines(lines: Iterable[str]) -> Iterator[str]:
+    return (line.strip() for line in lines if len(line) < 2000)
 
 
 def read(lines: Iterable[str], trace: Trace) -> None:
     trace.grain, trace.whole_run = Grain.SUMMED, True
     blocks: list[list[_Row]] = []
-    devices, totals, is_open = set(), 0, False
-    for line in (line.strip() for line in lines if len(line) < 2000):
+    devices, has_totals, is_open = set(), False, False
+    for line in _short_lines(lines):
         if "vulkan timings:" in line.lower():
             blocks.append([])
             is_open = True
-        elif blocks and (match := _ROW.match(line)):
+        elif match := _ROW.match(line):
+            blocks, has_totals = blocks or [[]], has_totals or bool(match["total"])
             blocks[-1].append(_row(match))
         elif line.lower().startswith("total time:"):
-            totals, is_open = totals + 1, False
+            has_totals, is_open = True, False
         elif match := _DEVICE.search(line):
             devices.add(match[1])
     for step, rows in enumerate(blocks):
@@ -66,7 +72,7 @@ def read(lines: Iterable[str], trace: Trace) -> None:
             trace.add(Kind.RANGE, ["decode" if max(tokens) == 1 else f"prefill toks={max(tokens)}"], external=step)
     if len(devices) == 1:
         trace.devices[NONE] = Device(devices.pop())
-    if totals and is_open:
+    if has_totals and is_open:
         trace.warnings.append(f"The last block of {trace.path.name} is truncated, so its later rows are lost.")
 
 
@@ -78,11 +84,12 @@ def _row(match: re.Match[str]) -> _Row:
     time = total * 1e3 if total is not None else (mean or 0) * count * NANOSECONDS[match["unit"].lower()]
     flops = rate * time / count if rate and count else None
     product = _PRODUCT.search(label)
-    # Which experts' weights a routed product reads is not logged.
-    if not product or "MUL_MAT_ID" in label:
+    routed = "MUL_MAT_ID" in label
+    # One token reads the weights of n experts. How many several tokens read is not logged.
+    if not product or (routed and ("MUL_MAT_ID_VEC" not in label or product[5])):
         return _Row(label, count, time, Detail(flops=flops, dtype="fp16" if flops else None), None)
     m, n, k, batch = (int(size or 1) for size in product.groups()[1:])
     bits = _BITS.get((product[1] or "").lower(), math.nan)
-    moved = m * k * bits / 8 + batch * n * (m + k) * _ACTIVATION_BYTES
+    moved = m * k * bits / 8 * (n if routed else 1) + batch * n * (m + k) * _ACTIVATION_BYTES
     detail = Detail(flops=2.0 * m * n * k * batch, bytes=moved if moved > 0 else None, dtype="fp16")
-    return _Row(label, count, time, detail, n if batch == 1 else None)
+    return _Row(label, count, time, detail, n if batch == 1 and not routed else None)
