@@ -16,7 +16,7 @@ from wavesmith.tools.trace.analyses import (
 )
 from wavesmith.tools.trace.analyses.figures import known, microseconds, milliseconds
 from wavesmith.tools.trace.events import NONE
-from wavesmith.tools.trace.results import HostCallRow, TraceAnalysis
+from wavesmith.tools.trace.results import DeviceRow, HostCallRow, TraceAnalysis
 from wavesmith.tools.trace.scope import Scope
 
 _NOTABLE = 0.1
@@ -35,8 +35,7 @@ def analyse(scope: Scope) -> TraceAnalysis:
     found.host_calls = [
         HostCallRow(name=name[:120], count=count, total_us=microseconds(time)) for name, count, time in calls
     ]
-    if any(waited_for.values()):
-        found.straggler = devices[max(waited_for, key=waited_for.__getitem__)].name
+    found.straggler = _straggler(found.devices)
 
     focus, own = scope, found
     if len(devices) > 1:
@@ -56,6 +55,15 @@ def analyse(scope: Scope) -> TraceAnalysis:
     more = [f"{len(read) - _MOST_WARNINGS} more warnings: analyse the files singly."] * (len(read) > _MOST_WARNINGS)
     found.warnings[:0] = [*read[:_MOST_WARNINGS], *more, *_lacks(scope, found)]
     return found
+
+
+def _straggler(devices: list[DeviceRow]) -> str | None:
+    """Some rank is always last by a little. A straggler stands out from the others."""
+    ranked = sorted(devices, key=lambda row: -(row.waited_for_ms or 0))
+    if len(ranked) < 2 or not (most := ranked[0].waited_for_ms):
+        return None
+    noticeable = most >= _NOTABLE / 10 * max(row.total_comm_ms or 0 for row in ranked)
+    return ranked[0].name if noticeable and (ranked[1].waited_for_ms or 0) < (1 - _NOTABLE) * most else None
 
 
 def _tables(scope: Scope) -> tuple[TraceAnalysis, dict[int, float]]:
@@ -88,6 +96,8 @@ def _lacks(scope: Scope, found: TraceAnalysis) -> Iterator[str]:
     work, about = scope.gpu, scope.about
     if found.frames:
         yield "PresentMon records frames, not kernels, so there is no kernel timeline."
+    elif work.empty and any("truncated" in warning for warning in about.warnings):
+        yield "What could be read has no GPU events."
     elif work.empty and (about.host_calls or about.host_events):
         yield (
             "There is no GPU work in this profile: it is CPU-only. Record with ProfilerActivity.CUDA (on AMD too) "
@@ -121,9 +131,12 @@ def _lacks(scope: Scope, found: TraceAnalysis) -> Iterator[str]:
         yield f"{which}, so there is no roofline. Give gpu, or peak_tflops and bandwidth_gbs."
     elif not any(roof.arch for roof in roofs) and any(row.vgprs and row.occupancy is None for row in found.kernels):
         yield "The profile does not name its GPU, so occupancy is unknown. Give gpu."
-    ranks, world = {place.rank for place in about.places}, max(place.world_size or 0 for place in about.places)
+    places = [about.places[device] for device in work.device.unique().tolist()]
+    ranks, world = {place.rank for place in places}, max(place.world_size or 0 for place in places)
+    if len(ranks) > 1 and found.collectives and not any(row.matched for row in found.collectives):
+        yield "No collective overlaps one of another rank, so skew and the straggler are unknown. Compare the devices."
     if found.collectives and len(ranks) < world:
-        yield f"Only {len(ranks)} of {world} ranks are here, so collectives include waits for others. Give them all."
+        yield f"Only {len(ranks)} of {world} ranks are analysed, so collectives include waits for the others."
     idle = found.idle_ms_by_cause or {}
     if work.source.any() and idle.get("launch", 0) + idle.get("host", 0) > _NOTABLE * (found.timeline.total_ms or 0):
         yield "Recording Python stacks slows the host, and so inflates idle time. Confirm with with_stack=False."

@@ -27,6 +27,8 @@ def between(before: Analysis, after: Analysis) -> tuple[list[dict[str, Any]], li
     if None not in (before["timeline"]["total_ms"], after["timeline"]["total_ms"]):
         times = ((part, before["timeline"][f"{part}_ms"] * scale, after["timeline"][f"{part}_ms"]) for part in _PARTS)
         rows += [_row("timeline", *one) for one in times]
+    elif None not in (before["kernel_ms"], after["kernel_ms"]):
+        rows.append(_row("timeline", "kernel time", before["kernel_ms"] * scale, after["kernel_ms"]))
     levels: dict[Literal["category", "operator", "kernel"], str] = {
         "category": "categories",
         "operator": "operators",

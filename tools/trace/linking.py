@@ -80,7 +80,9 @@ def _link_operators(gpu: pd.DataFrame, host: Host, pools: Pools) -> None:
 
 
 def _owns_its_children(operator: str) -> bool:
-    return operator.startswith("aten::") and work.category(operator) in (*work.MATRIX_CATEGORIES, "norm")
+    if not operator.startswith("aten::") or operator in work.WRAPPERS:
+        return False
+    return work.category(operator) in (*work.MATRIX_CATEGORIES, "norm")
 
 
 def _by_external_id(gpu: pd.DataFrame, nest: Nest, inner: Array) -> Array:

@@ -21,7 +21,7 @@ _ADDRESS = re.compile(r" (?:object )?at 0x\w+")
 @dataclass(frozen=True)
 class Scope:
     gpu: pd.DataFrame
-    """`Profile.gpu`, with a category, and a segment that changes wherever work was left out."""
+    """`Profile.gpu`, with a category, and a segment that changes with the device and where a phase was left out."""
     about: About
     roofs: list[Roof]
     """For each place."""
@@ -60,8 +60,9 @@ def select(profile: Profile, question: Question) -> Scope:
     category = pd.Categorical([*categories, "copy", "fill"])
     by_kind = np.where(gpu.kind == Kind.KERNEL, gpu.name, len(categories) + (gpu.kind == Kind.FILL))
     gpu = gpu.assign(category=category[by_kind])
-    wanted = _on_devices(gpu, about, question) & _in_phase(gpu, about, question) & _in_window(gpu, question)
-    gpu["segment"] = intervals.runs(gpu.device.to_numpy(), wanted.to_numpy())
+    chosen = _on_devices(gpu, about, question) & _in_phase(gpu, about, question)
+    gpu["segment"] = intervals.runs(gpu.device.to_numpy(), chosen.to_numpy())
+    wanted = chosen & _in_window(gpu, question)
     if not wanted.all() or question.start_ms is not None or question.end_ms is not None:
         gpu = _cut(gpu, wanted, question)
     devices = [place.device for place in about.places] or [Device()]

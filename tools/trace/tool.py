@@ -51,14 +51,18 @@ def analyze_trace(
     question = Question(gpu, peak_tflops, bandwidth_gbs, start_ms, end_ms, device, rank, phase)
     analysis = cache.analysis(source, question)
     if earlier:
-        before = cache.analysis(earlier, question)
+        try:
+            before = cache.analysis(earlier, question)
+        except WavesmithError as error:
+            raise WavesmithError(f"Baseline: {error}") from error
         analysis["changes"], notes = changes.between(before, analysis)
         analysis["notes"] += notes
         analysis["warnings"] += [
             f"Baseline: {one}" for one in before["warnings"][:3] if one not in analysis["warnings"]
         ]
     if filter:
-        analysis |= {table: views.matching(analysis[table], filter) for table in views.TABLES if table != "devices"}
+        tables = (table for table in views.TABLES if table != "devices" or view == "devices")
+        analysis |= {table: views.matching(analysis[table], filter) for table in tables}
 
     event_count = 0
     if view == "events":
@@ -77,6 +81,8 @@ def analyze_trace(
         result.rows["events"] = event_count
     if view != "summary" and not result.rows.get(view):
         result.notes.append(f"There are no {view}{' that match the filter' * bool(filter)} in this profile.")
+    elif filter and view == "summary" and result.rows.keys() <= {"devices"}:
+        result.notes.append("No row matches the filter.")
     return result
 
 

@@ -12,6 +12,8 @@ from wavesmith.tools.trace.events import Detail
 from wavesmith.tools.trace.tensors import Argument
 
 MATRIX_CATEGORIES = ("gemm", "attention", "convolution")
+WRAPPERS = ("aten::matmul", "aten::linear", "aten::scaled_dot_product_attention")
+"""They call other operators, which say more where the trace has them."""
 
 
 @dataclass(frozen=True)
@@ -39,11 +41,17 @@ def _gemm(name: str, given: list[Argument]) -> Work:
         n = right.shape[0]
     elif k != right.shape[-2 if len(right.shape) > 1 else 0]:
         return Work()
-    outputs = math.prod(batch) * m * n
+    outputs = math.prod(np.broadcast_shapes(tuple(batch), right.shape[:-2])) * m * n
     # Eight-bit inputs give a wider result.
     width = 4 if name.endswith("_int_mm") else max(left.width, 2)
     moved = left.bytes + right.bytes + outputs * width + (given[0].bytes if biased else 0)
     return Work(2 * outputs * k + outputs * biased, moved, left.dtype)
+
+
+def _linear(name: str, given: list[Argument]) -> Work:
+    source, weight, *bias = _tensors(given)
+    transposed = Argument(weight.shape[::-1], weight.dtype)
+    return _gemm("addmm" if bias else name, [*bias, source, transposed])
 
 
 def _attention(name: str, given: list[Argument]) -> Work:
@@ -140,6 +148,9 @@ _MODELS: list[tuple[str, str, Model]] = [
         r"aten::(b?mm|addmm|baddbmm|_addmm_activation|mv|addmv|_scaled_mm|_int_mm)|aiter::gemm_a(8w8|16w16)\w*",
         _gemm,
     ),
+    ("gemm", "aten::matmul", _gemm),
+    ("gemm", "aten::linear", _linear),
+    ("attention", "aten::scaled_dot_product_attention", _attention),
     ("attention", r"aten::_scaled_dot_product_(flash|efficient|cudnn)_attention(_backward)?", _attention),
     (
         "attention",

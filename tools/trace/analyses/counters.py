@@ -19,7 +19,9 @@ def by_kernel(scope: Scope) -> tuple[list[CounterRow], list[str]]:
     for counter in scope.about.counters:
         grouped[counter.kernel].append(counter)
     shorts = {scope.about.names[code]: label.short for code, label in scope.about.labels.items()}
-    rows = [_row(scope, shorts.get(kernel) or names.label(kernel).short, own) for kernel, own in grouped.items()]
+    traced = _mean_times(scope) if grouped else {}
+    named = ((shorts.get(kernel) or names.label(kernel).short, own) for kernel, own in grouped.items())
+    rows = [_row(scope, name, own, traced.get(name)) for name, own in named]
     warnings = []
     if scope.about.counters and not any(counter.total for counter in scope.about.counters):
         warnings.append(
@@ -33,14 +35,19 @@ def by_kernel(scope: Scope) -> tuple[list[CounterRow], list[str]]:
     return sorted(rows, key=lambda row: -(row.mean_us or 0) * row.dispatches), warnings
 
 
-def _row(scope: Scope, name: str, counters: list[Counter]) -> CounterRow:
+def _mean_times(scope: Scope) -> dict[str, float]:
+    sums = scope.kernels.dropna(subset="duration").groupby("name")[["duration", "calls"]].sum()
+    return {scope.short(code): time / calls for code, time, calls in sums.itertuples() if calls}
+
+
+def _row(scope: Scope, name: str, counters: list[Counter], traced_time: float | None) -> CounterRow:
     raw = {one.name: one.total / one.dispatches for one in counters if one.dispatches}
     means = {_key(counter): mean for counter, mean in raw.items()} if any(raw.values()) else {}
-    # The pass that counted the traffic has the time that goes with it.
+    # The pass that counted the traffic has the time that goes with it. Before ROCm 7, only the trace has times.
     timed = sorted(
         (one for one in counters if one.nanoseconds), key=lambda one: not re.search("size|req", one.name.lower())
     )
-    time = (timed[0].nanoseconds or 0) / timed[0].dispatches if timed and timed[0].dispatches else None
+    time = (timed[0].nanoseconds or 0) / timed[0].dispatches if timed and timed[0].dispatches else traced_time
     read, written = _read(means, scope.roofs[0].arch, any("EA0" in one.upper() for one in raw)), _written(means)
     moved = None if read is None and written is None else (read or 0) + (written or 0)
     bandwidth = ratio(means.get("drambytespersecond"), 1e9) or ratio(moved, time)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from wavesmith.knowledge import trace_advice
 from wavesmith.tools.trace import intervals, names
 from wavesmith.tools.trace.analyses import chains, gaps, stalls
-from wavesmith.tools.trace.analyses.lead import Lead
+from wavesmith.tools.trace.analyses.lead import Lead, counted
 from wavesmith.tools.trace.results import KernelRow, OperatorRow, Opportunity, TraceAnalysis
 from wavesmith.tools.trace.scope import Scope
 
@@ -63,12 +63,12 @@ def _under_roof(tables: TraceAnalysis) -> Iterator[Lead]:
             "under_roof",
             " ".join(filter(None, (row.name, row.shapes, row.dtype))),
             row.total_us * 1e3 * (1 - share),
-            f"{row.count} calls take {row.total_us / 1e3:.4g} ms at {rate}, "
+            f"{row.total_us / 1e3:.4g} ms in {counted(row.count, 'call')} at {rate}, "
             f"{share:.0%} of the {row.bound} roof{_at(row.source)}.",
             _advice_keys(row, kernel),
         )
-    for counted in tables.counters:
-        kernel, share = kernels.get(counted.name), counted.bandwidth_share
+    for counters in tables.counters:
+        kernel, share = kernels.get(counters.name), counters.bandwidth_share
         if kernel and kernel.total_us and share is not None and share < _NEAR_THE_ROOF:
             yield Lead(
                 "under_roof",
@@ -106,7 +106,8 @@ def _hot_kernels(scope: Scope, tables: TraceAnalysis) -> Iterator[Lead]:
             "hot_kernel",
             row.name,
             intervals.union(own) or row.total_us * 1e3,
-            f"{row.share:.0%} of kernel time in {row.count} calls{fault}. No roof is known, so the bound is all of it.",
+            f"{row.share:.0%} of kernel time in {counted(row.count, 'call')}{fault}. "
+            "No roof is known, so the bound is all of it.",
             (key, f"{row.category} {row.library}", "own" if row.library in (None, "Triton") else ""),
         )
 
@@ -115,7 +116,7 @@ def _launch_fault(row: KernelRow, compute_units: int | None) -> tuple[str, str]:
     if row.scratch_bytes:
         return f", with {row.scratch_bytes} bytes of scratch a lane", "scratch"
     if row.workgroups and compute_units and row.workgroups < compute_units / 2:
-        return f", on {row.workgroups} workgroups for {compute_units} CUs", "small grid"
+        return f", chiefly on {counted(row.workgroups, 'workgroup')} for {compute_units} CUs", "small grid"
     if (
         row.occupancy is not None
         and row.occupancy <= _LOW_OCCUPANCY
@@ -129,9 +130,8 @@ def _fusable(scope: Scope) -> Iterator[Lead]:
     for chain in chains.find(scope):
         runs = [(name, len(list(same))) for name, same in itertools.groupby(chain.members)]
         shown = [f"{names.clip(name, 40)}{f' x{count}' * (count > 1)}" for name, count in runs]
-        evidence = (
-            f"{len(chain.members)} memory-bound kernels in a row, {chain.count} times, take {chain.time / 1e6:.4g} ms"
-        )
+        repeats = counted(chain.count, "time")
+        evidence = f"{len(chain.members)} memory-bound kernels in a row, {repeats}, take {chain.time / 1e6:.4g} ms"
         yield Lead("fusable_chain", " > ".join(shown), chain.saving, f"{evidence}{_at(chain.source)}.")
 
 
@@ -148,7 +148,7 @@ def _exposed(tables: TraceAnalysis) -> Iterator[Lead]:
         yield Lead("exposed_copy", top.name, timeline.exposed_memcpy_ms * 1e6, evidence, (key,))
     if timeline.exposed_comm_ms and timeline.total_comm_ms and tables.collectives:
         first = tables.collectives[0]
-        rate = f" The largest runs at {first.bus_gbs:g} GB/s on the bus." if first.bus_gbs else ""
+        rate = f" The costliest runs at {first.bus_gbs:g} GB/s on the bus." if first.bus_gbs else ""
         evidence = (
             f"Compute overlaps {1 - timeline.exposed_comm_ms / timeline.total_comm_ms:.0%} of communication.{rate}"
         )

@@ -1,11 +1,12 @@
 """Opportunities in idle time. Each gap belongs to exactly one."""
 
+import re
 from collections.abc import Iterator
 
 import pandas as pd
 
 from wavesmith.tools.trace.analyses import gaps
-from wavesmith.tools.trace.analyses.lead import Lead
+from wavesmith.tools.trace.analyses.lead import Lead, counted
 from wavesmith.tools.trace.scope import Scope
 from wavesmith.tools.trace.waits import BLOCKING, LONG_GAP, Cause
 
@@ -13,6 +14,7 @@ _A_STALL = 1_000_000
 """Nanoseconds. Shorter waits for the host are launch overhead, unless one activity adds up to `_A_LARGE_SHARE`."""
 _A_LARGE_SHARE = 0.1
 _MOST_STALLS = 50
+_LOADING = re.compile(r"(?:hip|cuda|cu)\w*(?:LaunchKernel|ModuleLoad|LibraryLoad|FuncGetAttribute)\w*")
 
 
 def leads(scope: Scope, whole: float) -> Iterator[Lead]:
@@ -35,16 +37,19 @@ def _host_stalls(scope: Scope, stalled: pd.DataFrame) -> Iterator[Lead]:
     )
     for (doing, inside), count, time, blocker in sums.nlargest(_MOST_STALLS, "time").itertuples():
         activity = scope.about.names[doing]
-        evidence = f"The device idles for {time / 1e6:.4g} ms in {count} gap{'s' * (count > 1)}"
+        evidence = f"The device idles for {time / 1e6:.4g} ms in {counted(count, 'gap')}"
         if "Malloc" in activity or "Free" in activity:
             case, evidence = "allocation", f"{evidence} while the host allocates or frees."
+        elif _LOADING.fullmatch(activity) and time >= _A_STALL * count:
+            case, evidence = "loading", f"{evidence} inside this call, as when a kernel is first loaded."
         elif BLOCKING.fullmatch(activity) and time >= _A_STALL * count:
             case, evidence = "blocked", f"{evidence} while the host is blocked in this call."
         elif BLOCKING.fullmatch(activity):
             case, evidence = "sync", f"{evidence}, because this call empties its queue."
         else:
             after = f", after {scope.text(blocker)} empties its queue" if blocker else ""
-            case, evidence = "" if doing or inside else "untraced", f"{evidence} while the host is here{after}."
+            case, where = ("", "here") if doing or inside else ("untraced", "outside any traced call")
+            evidence = f"{evidence} while the host is {where}{after}."
         yield Lead("host_stall", gaps.activity(scope, doing, inside) or "untraced host code", time, evidence, (case,))
 
 
@@ -67,6 +72,6 @@ def _others(work: pd.DataFrame, waiting: pd.DataFrame) -> Iterator[Lead]:
         why = "the next work was already queued" if number == Cause.QUEUED else "the next launch is not in the trace"
         cause, evidence = (
             Cause(number).name.lower(),
-            f"{len(own)} gaps of up to {own.gap.max() / 1e6:.4g} ms, in which {why}.",
+            f"{counted(len(own), 'gap')} of up to {own.gap.max() / 1e6:.4g} ms, in which {why}.",
         )
         yield Lead("unexplained_idle", f"{cause} gaps", own.gap.sum(), evidence, (cause,))
