@@ -23,6 +23,8 @@ def all_views() -> list[View]:
         View("wavesmith://hardware", "hardware", "The known targets and products.", hardware.index),
         View("wavesmith://hardware/{name}", "gpu", "One target or product, with sources.", hardware.entry),
         View("wavesmith://campaigns/{campaign_id}", "campaign", "A campaign's rules and candidates.", _campaign),
+        View("wavesmith://results", "results", "The latest stored benchmark results.", _results),
+        View("wavesmith://results/{result_id}", "result", "One result's samples, machine and commands.", _result),
         View("wavesmith://porting/coverage", "coverage", "How many CUDA names hipify knows and ports.", _coverage),
         *map(_article, library.articles()),
     ]
@@ -38,6 +40,18 @@ def _campaign(campaign_id: str) -> str:
     from wavesmith.tools.campaign.status import campaign_status
 
     return campaign_status(campaign_id, limit=10_000).model_dump_json()
+
+
+def _results() -> str:
+    from wavesmith.tools.bench.compare import catalogue
+
+    return json.dumps(catalogue.latest())
+
+
+def _result(result_id: str) -> str:
+    from wavesmith.tools.bench import record
+
+    return record.load(result_id).model_dump_json()
 
 
 def _article(article: library.Article) -> View:

@@ -1,0 +1,1 @@
+"""Compare stored results, and those of other benchmark programs."""
