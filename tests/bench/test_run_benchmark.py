@@ -1,21 +1,118 @@
 import json
+import shutil
+import subprocess
+import sys
+from contextlib import nullcontext
+from pathlib import Path
 
 import pytest
 
+from wavesmith.tools.base import call
 from wavesmith.tools.base.errors import WavesmithError
+from wavesmith.tools.bench import printed, record
+from wavesmith.tools.bench.command import exclusive_timing
 from wavesmith.tools.bench.tool import run_benchmark
 
 
-def test_runs_are_interleaved_and_stored(tmp_path, isolated_home):
+def test_runs_are_interleaved_and_stored(tmp_path):
     result = run_benchmark(
-        "printf c >> order; echo 1", cwd=str(tmp_path), baseline_command="printf b >> order; echo 2; sleep 0.2"
+        "printf c >> order; echo 1", cwd=str(tmp_path), baseline_command="printf b >> order; echo 1; sleep 0.2"
     )
     order = (tmp_path / "order").read_text()
     assert {order[at : at + 2] for at in range(0, len(order), 2)} <= {"bc", "cb"}
     assert result.verdict == "faster" and result.interval[0] <= result.speedup <= result.interval[1]
-    assert any("print different things" in warning for warning in result.warnings)
-    stored = json.loads((isolated_home / f"vault/results/{result.result_id}.json").read_text())
-    assert len(stored["seconds"]) == len(stored["baseline"]["seconds"]) == result.runs
+    assert [len(variant.samples) for variant in record.load(result.result_id).variants] == [result.runs] * 2
+
+
+def test_a_result_of_the_first_format_opens_whole(isolated_home):
+    (file,) = Path(__file__).with_name("stored").iterdir()
+    shutil.copytree(file.parent, isolated_home / "vault/results")
+    stored, opened = json.loads(file.read_text()), record.load(file.stem)
+    assert [one.samples for one in opened.variants] == [stored["baseline"]["seconds"], stored["seconds"]]
+    assert (opened.result, opened.variants[1].commands) == (stored["result"], ["sleep 0.01"])
+
+
+@pytest.mark.parametrize(("compare", "verdict"), [(True, "inconclusive"), (False, "faster")])
+def test_another_result_is_no_win(tmp_path, compare, verdict):
+    result = run_benchmark("echo 1", cwd=str(tmp_path), baseline_command="echo 2; sleep 0.1", compare_outputs=compare)
+    assert result.verdict == verdict and any("print different things" in one for one in result.warnings) == compare
+
+
+@pytest.mark.parametrize(
+    ("reference", "candidate", "same"),
+    [
+        (["sum 7, took 12 ms"], ["sum 7, took 3 ms"], True),
+        (["elapsed: 2.5\nok"], ["elapsed: 1.5\nok"], True),
+        (["run 81 gave 7", "run 52 gave 7"], ["run 13 gave 7", "run 77 gave 7"], True),
+        (["loss 0.1234567"], ["loss 0.1234568"], True),
+        (["loss 0.123"], ["loss 0.125"], False),
+        (["hash 123456789012"], ["hash 123456789013"], False),
+        (["sum 7"], ["sum 7", "sum 8"], False),
+        (["sum 7"], [""], False),
+    ],
+)
+def test_printed_results(reference, candidate, same):
+    first, second = printed.Result(), printed.Result()
+    for result, outputs in ((first, reference), (second, candidate)):
+        for output in outputs:
+            result.add(output)
+    assert (second.difference(first, None) is None) == same
+
+
+@pytest.mark.parametrize("metric", ["rate (t/s)", r"rate.*= ([\d,.]+)"])
+def test_a_printed_metric_knows_its_direction(tmp_path, metric):
+    result = run_benchmark(
+        "echo 'rate (t/s) = 1,500.0'",
+        cwd=str(tmp_path),
+        baseline_command="echo 'rate (t/s) = 1000'",
+        metric=metric,
+        higher_is_better=True,
+    )
+    assert (result.verdict, result.speedup, result.metric_median) == ("faster", 1.5, 1500)
+    with pytest.raises(WavesmithError, match="finds no number"):
+        run_benchmark("echo nothing", cwd=str(tmp_path), metric=metric)
+
+
+def test_a_sweep_shows_ties_and_ranks_within_each_size(tmp_path):
+    command = (
+        "[ $MODE != broken ] && echo cost $(( {N*2} * ${#MODE} )) && echo result {N} $(test $MODE = x && echo wrong)"
+    )
+    result = run_benchmark(
+        command, cwd=str(tmp_path), metric="cost", sweep=["size:N=10,20", "env:MODE=slow,ab,cd,x,broken"]
+    )
+    found = [(row.name, row.rank, row.status, row.speedup) for row in result.variants if row.group == "N=20"]
+    assert found[:3] == [("N=20 MODE=ab", 1, "ok", 2), ("N=20 MODE=cd", 1, "ok", 2), ("N=20 MODE=slow", 3, "ok", None)]
+    assert [row[1:3] for row in found[3:]] == [(None, "different"), (None, "failed")] and result.winner is None
+
+
+@pytest.mark.parametrize(
+    ("axis", "said"),
+    [
+        ("tile=1,2", "not an axis"),
+        ("block=0", "no value for block"),
+        ("size:N=" + ",".join(map(str, range(65))), "limit is 64"),
+    ],
+)
+def test_a_bad_sweep_is_named(tmp_path, axis, said):
+    with pytest.raises(WavesmithError, match=said):
+        run_benchmark("true", cwd=str(tmp_path), sweep=[axis])
+
+
+@pytest.mark.parametrize(
+    ("held", "wanted", "waits"), [("a", "a", True), ("a", "b", False), ("a", None, True), (None, "b", True)]
+)
+def test_one_measurement_at_a_time_on_a_device(held, wanted, waits):
+    script = f"from wavesmith.tools.bench.command import exclusive_timing as lock\nwith lock({held!r}): print(flush=True); input()"
+
+    def give_up(_):
+        raise TimeoutError
+
+    with subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
+        other.stdout.readline()
+        expected = pytest.raises(TimeoutError) if waits else nullcontext()
+        with expected, call.inside(call.Call(on_progress=give_up)), exclusive_timing(wanted):
+            assert not waits
+        other.stdin.write(b"\n")
 
 
 def test_a_program_alone_has_no_verdict(tmp_path):

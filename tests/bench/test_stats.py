@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from wavesmith.tools.bench import sampling, stats
+from wavesmith.tools.bench import ranking, sampling, stats
 
 
 def verdicts(gain, trials, spread):
@@ -25,8 +25,8 @@ def verdicts(gain, trials, spread):
 
 
 def test_noise_is_not_called_a_win():
-    found = verdicts(1, 1000, spread=0.3)
-    assert found["faster"] <= 5 and found["slower"] <= 5
+    found = verdicts(1, 400, spread=0.3)
+    assert found["faster"] <= 2 and found["slower"] <= 2
 
 
 def test_a_real_change_is_found():
@@ -46,3 +46,25 @@ def test_a_spent_budget_still_reaches_the_first_look():
     rng = random.Random(1)
     comparison = sampling.compare(rng.random, rng.random, 0, rng)
     assert (len(comparison.baseline), comparison.judgement.verdict) == (10, "inconclusive")
+
+
+def test_the_best_of_many_equals_is_no_winner_and_a_real_one_is():
+    rng, risk = random.Random(3), ranking.risk_for([8])
+
+    def ranks(costs):
+        return ranking.rank(
+            {at: [cost * rng.lognormvariate(0, 0.05) for _ in range(120)] for at, cost in enumerate(costs)}, risk
+        ).ranks
+
+    assert all(set(ranks([1] * 8).values()) == {1} for _ in range(50))
+    assert ranks([1, 1, 0.8, 1.3, 1, 1, 1, 1]) == {2: 1, 3: 8} | dict.fromkeys((0, 1, 4, 5, 6, 7), 2)
+
+
+def test_a_gain_of_the_stated_resolution_is_found_about_nine_times_in_ten():
+    rng = random.Random(5)
+
+    def samples(cost, count):
+        return [cost * rng.lognormvariate(0, 0.08) for _ in range(count)]
+
+    gain = 1 + stats.resolution(samples(1, 5000), samples(1, 5000), 80)
+    assert 160 < sum(stats.judge(samples(gain, 80), samples(1, 80)).verdict == "faster" for _ in range(200)) < 196

@@ -65,9 +65,11 @@ def run(
     """Run `argv` without a shell. `env` is added to this process's environment; `None` removes a variable."""
     call.check_cancelled()
     started = time.perf_counter()
-    process = _start(argv, cwd, env, stdin)
+    # Never the server's own standard input: that is the MCP connection.
+    with (stdin or Path(os.devnull)).open("rb") as source:
+        process = start(argv, cwd, env, source)
     assert process.stdout and process.stderr
-    stdout, stderr = _Capture(process.stdout, output_cap), _Capture(process.stderr, output_cap)
+    stdout, stderr = Capture(process.stdout, output_cap), Capture(process.stderr, output_cap)
     watcher = _ExitWatcher(process)
     timed_out = False
     try:
@@ -75,7 +77,7 @@ def run(
             call.check_cancelled()
             timed_out = time.perf_counter() - started > timeout
     finally:
-        _kill_tree(process, still_running=not watcher.exited.is_set())
+        kill_tree(process, still_running=not watcher.exited.is_set())
         watcher.exited.wait()
         process.wait()
     return Finished(
@@ -88,27 +90,25 @@ def run(
     )
 
 
-def _start(
-    argv: Sequence[str | Path], cwd: Path | None, env: Mapping[str, str | None] | None, stdin: Path | None
+def start(
+    argv: Sequence[str | Path], cwd: Path | None, env: Mapping[str, str | None] | None, stdin: IO[bytes] | int
 ) -> subprocess.Popen[bytes]:
     try:
-        # Never the server's own standard input: that is the MCP connection.
-        with (stdin or Path(os.devnull)).open("rb") as source:
-            return subprocess.Popen(
-                [str(word) for word in argv],
-                cwd=cwd,
-                env={name: value for name, value in {**os.environ, **(env or {})}.items() if value is not None},
-                stdin=source,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                bufsize=0,
-                start_new_session=True,
-            )
+        return subprocess.Popen(
+            [str(word) for word in argv],
+            cwd=cwd,
+            env={name: value for name, value in {**os.environ, **(env or {})}.items() if value is not None},
+            stdin=stdin,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            bufsize=0,
+            start_new_session=True,
+        )
     except (OSError, ValueError) as error:
         raise WavesmithError(f"Could not start {argv[0]}: {error}. Check the program and its arguments.") from error
 
 
-def _kill_tree(process: subprocess.Popen[bytes], *, still_running: bool) -> None:
+def kill_tree(process: subprocess.Popen[bytes], *, still_running: bool) -> None:
     if still_running:
         import psutil
 
@@ -143,7 +143,7 @@ class _ExitWatcher:
             self.exited.set()
 
 
-class _Capture:
+class Capture:
     """Drains a pipe, keeping its start and its end."""
 
     def __init__(self, pipe: IO[bytes], cap: int) -> None:

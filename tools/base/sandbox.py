@@ -56,8 +56,23 @@ def run(
 
     The vault and the `hidden` folders look empty, except for the `readable` and `writable` folders inside them.
     """
+    wrapped = wrap(argv, cwd=cwd, writable=writable, env=env, readable=readable, hidden=hidden)
+    finished = process.run(wrapped, timeout=timeout, cwd=cwd, env=env, stdin=stdin, output_cap=output_cap)
+    return dataclasses.replace(finished, sandboxed=isolation() != "none")
+
+
+def wrap(
+    argv: Sequence[str | Path],
+    *,
+    cwd: Path,
+    writable: Sequence[Path],
+    env: Mapping[str, str] | None = None,
+    readable: Sequence[Path] = (),
+    hidden: Sequence[Path] = (),
+) -> list[str | Path]:
+    """The command line that `run` starts."""
     if isolation() == "none":
-        return process.run(argv, timeout=timeout, cwd=cwd, env=env, stdin=stdin, output_cap=output_cap)
+        return list(argv)
     mentioned = [*argv, cwd, *(call.current().roots or ()), settings.cache(), settings.home(), sys.prefix]
     mentioned += {**os.environ, **(env or {})}.values()
     options = [*_READ_ONLY_SYSTEM, *_FRESH_MOUNTS]
@@ -67,9 +82,7 @@ def run(
         options += ["--ro-bind-try", entry, entry]
     options += _mounts(writable, readable, [settings.vault(), *hidden])
     options += ["--setenv", "TMPDIR", "/tmp", "--chdir", str(cwd)]
-    wrapped = [str(_working_bubblewrap()), *options, "--", *argv]
-    finished = process.run(wrapped, timeout=timeout, env=env, stdin=stdin, output_cap=output_cap)
-    return dataclasses.replace(finished, sandboxed=True)
+    return [str(_working_bubblewrap()), *options, "--", *argv]
 
 
 def _mounts(writable: Sequence[Path], readable: Sequence[Path], hidden: Sequence[Path]) -> list[str]:

@@ -1,7 +1,7 @@
-"""A user's shell command, and the machine's lock on timing."""
+"""A user's shell command, and the locks on timing."""
 
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,15 +26,18 @@ class Command:
     timeout: float
     readable: Sequence[Path] = ()
     hidden: Sequence[Path] = ()
+    env: Mapping[str, str] | None = None
+    writable: Sequence[Path] = ()
 
     def run(self) -> process.Finished:
-        """It may write only inside `cwd`. A run that fails is never a timing."""
+        """It may write only inside `cwd` and `writable`. A run that fails is never a timing."""
         if not self.text.strip():
             raise WavesmithError(f"The {self.role} is empty. Give a shell command.")
         finished = sandbox.run(
             sandbox.shell(self.text),
             cwd=self.cwd,
-            writable=[self.cwd],
+            writable=[self.cwd, *self.writable],
+            env=self.env,
             readable=self.readable,
             hidden=self.hidden,
             timeout=self.timeout,
@@ -47,6 +50,16 @@ class Command:
         return self.run().seconds
 
 
-def exclusive_timing() -> AbstractContextManager[None]:
-    """Two measurements at once would disturb each other."""
-    return store.locked(settings.home() / "timing.lock", "another measurement to finish")
+@contextmanager
+def exclusive_timing(device: str | None = None) -> Iterator[None]:
+    """One measurement at a time on a device, across processes. With none named, on the whole machine."""
+    home, waiting_for = settings.home(), "another measurement to finish"
+    with ExitStack() as held:
+        with ExitStack() as gate:
+            (gate if device else held).enter_context(store.locked(home / "timing.lock", waiting_for))
+            if device:
+                # The mark outlives the lock's file, which some systems remove on release.
+                store.write_atomically(home / "devices" / f"{store.digest(device)[:16]}.device", device)
+            for mark in sorted((home / "devices").glob(f"{store.digest(device)[:16] if device else '*'}.device")):
+                held.enter_context(store.locked(mark.with_suffix(".lock"), waiting_for))
+        yield

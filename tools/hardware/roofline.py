@@ -10,6 +10,7 @@ from wavesmith.tools.base import settings, store
 from wavesmith.tools.base.errors import WavesmithError
 from wavesmith.tools.base.results import Evidence, Result
 from wavesmith.tools.hardware import lookup, operations, roofline_plot
+from wavesmith.tools.hardware import measured as measurements
 
 Unit = Literal["matrix", "vector"]
 Number = TypeVar("Number", int, float)
@@ -67,6 +68,7 @@ def roofline(
     peak_tflops: Annotated[float | None, _amount("Replaces the listed peak.")] = None,
     bandwidth_gbs: Annotated[float | None, _amount("Replaces the listed bandwidth.")] = None,
     plot: Annotated[bool, Field(description="Write an SVG.")] = False,
+    measured: Annotated[bool, Field(description="Use the ceilings that run_benchmark measured.")] = False,
 ) -> Roofline:
     """Whether work is memory- or compute-bound on a GPU, and its ceiling, from FLOPs and bytes or an operation.
 
@@ -96,6 +98,8 @@ def roofline(
             weight_size = weight_bits / 8 if weight_bits else size
             work = operations.llm_decode(needed("parameters", parameters), batch, weight_size, kv_cache_bytes)
 
+    if measured:
+        peak_tflops, bandwidth_gbs = _measured_peaks(gpu, dtype, peak_tflops, bandwidth_gbs)
     product = lookup.find_product(gpu) if peak_tflops and bandwidth_gbs else lookup.product(gpu)
     has_matrix = not product or dtype in product.matrix_tflops or dtype not in product.vector_tflops
     unit = unit or ("matrix" if has_matrix and operation != "elementwise" else "vector")
@@ -111,6 +115,8 @@ def roofline(
         raise WavesmithError(f"The bandwidth of {gpu} is not known. {product and product.note} Give bandwidth_gbs.")
 
     result = _place(work, product.name if product else gpu, dtype, unit, peak_tflops, bandwidth_gbs, seconds)
+    if measured:
+        result.notes[0] = "Peaks are those of a large copy and a large GEMM, measured on this device."
     result.notes[:0] = filter(None, notes)
     if operation == "llm_decode":
         result.max_tokens_per_second = _rounded(batch / result.min_seconds)
@@ -150,6 +156,15 @@ def _place(
         if seconds < least:
             result.notes.append("That time beats the roofline: the data came from cache, or a figure is wrong.")
     return result
+
+
+def _measured_peaks(gpu: str, dtype: str, tflops: float | None, bandwidth: float | None) -> tuple[float, float]:
+    if not (found := measurements.find(gpu)):
+        devices = ", ".join(repr(one.device) for one in measurements.known()) or "none"
+        raise WavesmithError(f"{gpu[:80]!r} has no measured ceilings ({devices} do). Call run_benchmark with ceilings.")
+    if not (peak := tflops or found.tflops.get(dtype)):
+        raise WavesmithError(f"Only {', '.join(found.tflops)} were measured on {found.device}. Give peak_tflops.")
+    return peak, bandwidth or found.bandwidth_gbs
 
 
 def _listed_peak(product: Product, unit: Unit, dtype: str) -> float:

@@ -22,11 +22,13 @@ class Judge:
     deterministic: bool | None = None
     runs: int = 0
 
-    def examine(self, candidate: Runner, arch: str, trials: list[Trial]) -> None:
+    def examine(
+        self, candidate: Runner, arch: str, trials: list[Trial], again: str = "with blocks and waves shuffled"
+    ) -> None:
         """Stops at the first trial that fails."""
         first = None
         for trial, schedule in [*((trial, 0) for trial in trials), *((trials[0], schedule) for schedule in _SCHEDULES)]:
-            name = f"{trial.name}, with blocks and waves shuffled" if schedule else trial.name
+            name = f"{trial.name}, {again}" if schedule else trial.name
             call.report(f"Running the candidate for {arch}, {name}")
             arrays, problems = self._run(candidate, arch, name, trial, schedule)
             first = first or arrays
@@ -48,7 +50,10 @@ class Judge:
                 raise WavesmithError(
                     f"The candidate cannot be verified here. {fault.file}:{fault.line}: {fault.message}"
                 )
-        problems = [f"{fault.kind} at line {fault.line}. {fault.message}" for fault in outcome.faults[:3]]
+        problems = [
+            f"{fault.kind}{f' at line {fault.line}' * bool(fault.line)}. {fault.message}"
+            for fault in outcome.faults[:3]
+        ]
         for at, after in enumerate(outcome.arrays or []):
             untouched = comparison.same_bits(trial.arrays[at], after)
             if at not in trial.tolerances:

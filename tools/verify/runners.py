@@ -20,7 +20,7 @@ from wavesmith.tools.emulate.places import Places
 from wavesmith.tools.emulate.program import Builder, DoesNotCompile, Options
 from wavesmith.tools.launch.description import Launch
 from wavesmith.tools.launch.inputs import Array
-from wavesmith.tools.port import output, porter, tree
+from wavesmith.tools.port.cached import as_hip
 
 _KINDS = {"p": "a pointer", "i": "an integer", "f": "a floating-point number", "s": "a structure"}
 
@@ -130,25 +130,6 @@ class PythonFunction:
             if not finished.ok:
                 raise WavesmithError(f"The Python reference {finished.describe_failure()}")
             return Outcome(_read_back(scratch, arrays))
-
-
-def as_hip(file: Path) -> Path:
-    """A port of the file, kept under the digest of its contents; or the file itself, if it is HIP already."""
-    files = tree.of_file(file)
-    contents = porter.port(files, additive=False, single_file=True).contents()
-    if not contents:
-        return file
-    digests = {name: store.file_digest(files.root / name) for name in files.files}
-    folder = (
-        settings.artefacts()
-        / "sources"
-        / store.digest(digests, {name: store.bytes_digest(one) for name, one in contents.items()})
-    )
-    if not folder.exists():
-        with store.scratch_folder(folder.parent) as draft:
-            output.write(files, contents, draft, overwrite=False)
-            store.publish(draft, folder)
-    return folder / file.name
 
 
 def _read_back(folder: Path, before: list[Array]) -> list[Array]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -39,9 +39,14 @@ def verify_kernel(
     atol: Annotated[float | None, Field(ge=0, description="Default: rtol times the output's median size.")] = None,
     python: Annotated[str | None, Field(description="Interpreter for a Python reference.")] = None,
     timeout_seconds: Annotated[float, Field(gt=0, le=86_400, description="For each run.")] = 60,
+    run_on: Annotated[
+        Literal["auto", "emulator", "device"], Field(description="auto: the emulator, and a real GPU if there is one.")
+    ] = "auto",
+    device: Annotated[str | None, Field(description="Index or part of a name.")] = None,
 ) -> Verification:
-    """Compare a kernel with a reference on generated inputs, in the emulator. Any fault in it is a mismatch too."""
-    from wavesmith.tools.verify import judge, runners, trials
+    """Compare a kernel with a reference on generated inputs, emulated or on a GPU. Any fault is a mismatch too."""
+    from wavesmith.tools.verify import on_gpu, runners
+    from wavesmith.tools.verify.examination import Examination
 
     launch = description.parse(kernel, grid, block, shared_bytes, kernel_args)
     own_launch = description.parse(
@@ -60,27 +65,26 @@ def verify_kernel(
     checked = user_flags.check([*flags, *description.define_flags(defines)], candidate_file.parent)
     targets = [lookup.target(name) for name in ([arch] if arch else _BOTH_WAVE_SIZES)]
 
-    verdict = judge.Judge()
-    planned: list[trials.Trial] = []
-    for target in targets:
-        # A Python function, or a port that keeps 32-lane warps, means the same on every target.
-        if not planned or not (function or runners.as_hip(reference_file) != reference_file):
-            original: runners.Runner
-            if function:
-                names = [function[2]] if function[2] else [launch.kernel, "reference"]
-                original = runners.PythonFunction(reference_file, names, launch, python, timeout_seconds)
-            else:
-                original = runners.EmulatedKernel("reference", reference_file, launch, target, checked, timeout_seconds)
-            planned = trials.Planner(launch, original, rtol, atol).trials(seeds, edge_sizes=edge_sizes)
-        tried = runners.EmulatedKernel("candidate", candidate_file, own_launch, target, checked, timeout_seconds)
-        verdict.examine(tried, target.name, planned)
-    return Verification(
-        outcome="mismatch" if verdict.reasons else "match",
-        reasons=verdict.reasons,
-        ran_on="the CPU, emulating " + " and ".join(f"{one.name} (wave{one.wave_size})" for one in targets),
-        trials=[trial.name for trial in planned],
-        runs=verdict.runs,
-        deterministic=verdict.deterministic,
-        outputs=list(verdict.outputs.values()),
-        faults=verdict.faults[:6],
+    python_reference = None
+    if function:
+        names = [function[2]] if function[2] else [launch.kernel, "reference"]
+        python_reference = runners.PythonFunction(reference_file, names, launch, python, timeout_seconds)
+    exam = Examination(
+        reference=python_reference or reference_file,
+        candidate=candidate_file,
+        launch=launch,
+        candidate_launch=own_launch,
+        flags=checked,
+        device=device,
+        seeds=seeds,
+        edge_sizes=edge_sizes,
+        tolerances=(rtol, atol),
+        timeout=timeout_seconds,
     )
+    if run_on == "device":
+        exam.on_device()
+    elif run_on == "auto" and on_gpu.suits(exam.workload("candidate"), targets if arch else []):
+        exam.on_both(targets)
+    else:
+        exam.in_emulator(targets)
+    return exam.result()

@@ -31,10 +31,12 @@ class Backend(Result):
     """What it is, or how to get it."""
 
 
-def run_probes() -> dict[str, process.Finished]:
+def run_probes(*only: str) -> dict[str, process.Finished]:
     """Without the variables that hide or disguise devices, so that the real ones are seen."""
     folders = [os.environ.get("PATH", os.defpath), *(str(root / "bin") for root in rocm.roots())]
-    programs = {name: path for name in _ARGUMENTS if (path := shutil.which(name, path=os.pathsep.join(folders)))}
+    programs = {
+        name: path for name in only or _ARGUMENTS if (path := shutil.which(name, path=os.pathsep.join(folders)))
+    }
     unset = dict.fromkeys(name for name in os.environ if name.startswith((traps.OVERRIDE, *visibility.VARIABLES)))
 
     def run(name: str) -> process.Finished:

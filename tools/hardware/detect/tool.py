@@ -9,7 +9,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from wavesmith.tools.base import paths, text
+from wavesmith.tools.base import paths, process, text
 from wavesmith.tools.base.errors import WavesmithError
 from wavesmith.tools.base.results import Evidence, Result
 from wavesmith.tools.hardware import cpu
@@ -81,12 +81,22 @@ def detect_gpu(
     return _from_report(str(path), _files_in(path), kfd.read_folder(path, confined=True))
 
 
-def _from_machine() -> Detection:
-    probes = machine.run_probes()
+def compute_gpus() -> list[Gpu]:
+    """Those that HIP or CUDA programs started from here would see."""
+    gpus, _ = _sight(machine.run_probes("rocminfo", "nvidia-smi"))
+    return [gpu for gpu in gpus if gpu.visible]
+
+
+def _sight(probes: dict[str, process.Finished]) -> tuple[list[Gpu], dict[str, list[Gpu]]]:
     sightings = {"kfd": kfd.read_folder(kfd.TOPOLOGY, confined=False)}
     sightings |= {name: _READERS[name](text.decode(probe.stdout.encode())) for name, probe in probes.items()}
     gpus = identify.merge(sightings)
     visibility.apply(gpus, os.environ)
+    return gpus, sightings
+
+
+def _from_machine() -> Detection:
+    gpus, sightings = _sight(probes := machine.run_probes())
     output = "\n".join(probe.stdout + probe.stderr for probe in probes.values())
     warnings = traps.warnings(gpus, os.environ, output, machine.rocblas_targets())
     warnings += [f"{name} {probe.describe_failure()[:300]}" for name, probe in probes.items() if not probe.ok]

@@ -1,0 +1,1 @@
+"""Programs that run beside the code being timed. They import nothing of Wavesmith's."""

@@ -1,0 +1,103 @@
+"""What a program prints: the metric in it, and whether another program's result is the same."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from wavesmith.tools.base import text
+from wavesmith.tools.base.errors import WavesmithError
+
+_NUMBER = r"[-+]?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d*)?(?:[eE][-+]?\d+)?"
+_WORD = re.compile(rf"(?<![\w.])(?:{_NUMBER})|\w+|\S")
+_UNIT = r"(?:[nuµm]?s|(?:nano|micro|milli)?sec(?:ond)?s?|[kmgt]?(?:fl)?ops?(?:/s)?|\w+/(?:s|sec|it|iter)|cycles)"
+_TIMING = re.compile(
+    rf"{_NUMBER}\s*{_UNIT}\b|(?:time|elapsed|latency|throughput|bandwidth|duration|seconds|flops|[nuµm]s\b)\w*\W{{1,4}}{_NUMBER}",
+    re.IGNORECASE,
+)
+_RELATIVE = 1e-5
+
+
+@dataclass(frozen=True)
+class Metric:
+    pattern: str
+    """A regular expression with a group, or else a label that the number follows."""
+    higher_is_better: bool = False
+
+    @property
+    def expression(self) -> re.Pattern[str]:
+        try:
+            given = re.compile(self.pattern)
+            # In a label such as `time (ms)`, the brackets are no group.
+            if given.groups and re.search(r"\\[dSw]|\[[^]]*\d|\.[*+]", self.pattern):
+                return given
+        except re.error:
+            pass
+        return re.compile(rf"{re.escape(self.pattern)}[^\d\n]{{0,40}}?({_NUMBER})", re.IGNORECASE)
+
+    def read(self, output: str) -> float:
+        """The last that was printed."""
+        found = [match[1] for match in self.expression.finditer(text.decode(output.encode(errors="replace")))]
+        try:
+            value = float(found[-1].replace(",", ""))
+        except (IndexError, ValueError, AttributeError):
+            raise WavesmithError(
+                f"The metric {self.pattern!r} finds no number in the output, which ends:\n{text.tail(output, 400)}\n"
+                "Give the label before the number, or a regular expression with the number as its group."
+            ) from None
+        if not 0 < value < math.inf:
+            raise WavesmithError(f"The metric {self.pattern!r} is {value:g}. It must be above zero: print more digits.")
+        return value
+
+    def cost(self, value: float) -> float:
+        return 1 / value if self.higher_is_better else value
+
+
+class Result:
+    """The words that every run of one program printed. Timings, and words that vary, are no part of it."""
+
+    def __init__(self, metric: Metric | None = None) -> None:
+        self._metric = metric
+        self._last: str | None = None
+        self.words: list[str | None] | None = None
+        self.varies = False
+        """Even the number of words does, so there is nothing to compare."""
+
+    def add(self, output: str) -> None:
+        if output == self._last:
+            return
+        self._last = output
+        plain = self._metric.expression.sub(" ", output) if self._metric else output
+        words: list[str | None] = _WORD.findall(_TIMING.sub(" ", plain))
+        if self.words is None:
+            self.words = words
+        elif len(words) != len(self.words):
+            self.varies = True
+        else:
+            self.words = [
+                old if _same(old, new, _RELATIVE) else None for old, new in zip(self.words, words, strict=True)
+            ]
+
+    def difference(self, reference: "Result", relative: float | None) -> str | None:
+        if self.varies or reference.varies or self.words is None or reference.words is None:
+            return None
+        pairs = zip([*self.words, ""], [*reference.words, ""], strict=False)
+        for at, (ours, theirs) in enumerate(pairs):
+            # A word that varies here and not in the reference is a result that went wrong in some runs.
+            if theirs is not None and not _same(ours, theirs, _RELATIVE if relative is None else relative):
+                return f"it prints {_around(self.words, at)!r} where the other prints {_around(reference.words, at)!r}"
+        return None
+
+
+def _same(one: str | None, other: str | None, relative: float) -> bool:
+    """Whole numbers, such as checksums, must be equal."""
+    if one == other or one is None or other is None:
+        return one == other
+    try:
+        return bool(re.search("[.eE]", one + other)) and math.isclose(float(one), float(other), rel_tol=relative)
+    except ValueError:
+        return False
+
+
+def _around(words: Sequence[str | None], at: int) -> str:
+    return " ".join(word or "(varying)" for word in words[max(at - 3, 0) : at + 2])[:120]
