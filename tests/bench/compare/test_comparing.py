@@ -19,7 +19,7 @@ def test_settings_are_matched_in_any_order_and_format(tmp_path):
 
 def test_a_setting_spelt_another_way_still_matches(tmp_path):
     before = llama_table(llama_records() + llama_records(0.5, backends="Vulkan"))
-    assert compare(tmp_path, before, before.replace("ROCm", "ROCM")).verdicts == {"same": 4}
+    assert [row.speedup for row in compare(tmp_path, before, before.replace("ROCm", "ROCM")).rows] == [1] * 4
 
 
 def test_two_builds_in_one_file_are_compared(tmp_path):

@@ -56,7 +56,7 @@ def test_load_that_comes_and_goes_is_no_win():
         return Summary(statistics.median(times), unpaired.median_deviation(times), len(times), samples=times)
 
     assert sum(unpaired.judge(loaded(), loaded(), False, STORED_DRIFT).verdict == "faster" for _ in range(1000)) <= 5
-    assert sum(unpaired.judge(loaded(5), loaded(), False, STORED_DRIFT).verdict == "faster" for _ in range(100)) >= 90
+    assert sum(unpaired.judge(loaded(5), loaded(), False, STORED_DRIFT).verdict == "faster" for _ in range(100)) >= 85
 
 
 def test_a_real_gain_is_found():

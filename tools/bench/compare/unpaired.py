@@ -16,7 +16,9 @@ from wavesmith.tools.bench.stats import FALSE_WIN_RISK, MARGIN, Judgement, Verdi
 FEWEST_SAMPLES = 3
 _MOST_FREEDOM = 200
 _MOST_UNREST = 0.75
-"""Under changing load, a run's best sample was at most 1.7 times another run's median."""
+"""So that one outlier cannot hide every gain."""
+_DISTURBED_SPREAD = 0.25
+"""Quartiles this far apart, as a share of the median, may hide a doubling. Fitted to runs under changing load."""
 _WIDEST = math.log(1e6)
 
 
@@ -58,10 +60,16 @@ def allowance(baseline: Summary, candidate: Summary, drift: float) -> float:
 
 
 def _lead(winner: Summary, loser: Summary, higher_is_better: bool) -> float:
-    """Over the loser's best sample: load only ever slows a program, so that is the one least disturbed."""
-    if higher_is_better:
-        return winner.centre / max([loser.centre, *loser.samples])
-    return min([loser.centre, *loser.samples]) / winner.centre
+    """Over the loser's best sample: load only ever slows a program, so that is the one least disturbed.
+
+    Where the loser's samples scatter widely, even its best was probably slowed, and the lead is discounted.
+    """
+    best = (max if higher_is_better else min)([loser.centre, *loser.samples])
+    lead = winner.centre / best if higher_is_better else best / winner.centre
+    if len(loser.samples) < FEWEST_SAMPLES:
+        return lead
+    lower, _, upper = statistics.quantiles(loser.samples, n=4, method="inclusive")
+    return lead / (1 + ((upper - lower) / loser.centre / _DISTURBED_SPREAD) ** 2)
 
 
 def median_deviation(samples: Sequence[float]) -> float:
