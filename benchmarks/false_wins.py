@@ -56,8 +56,13 @@ def main() -> None:
         steps = steps_for(folder, 0.05)
         for label, count, factor in (("itself", given.same, 1), ("a 5% gain", given.gain, 1.05)):
             baseline, started = f"./work {round(steps * factor)}", time.monotonic()
-            results = [run_benchmark(f"./work {steps}", cwd=str(folder), baseline_command=baseline) for _ in range(count)]
-            verdicts, seconds = Counter(result.verdict for result in results), (time.monotonic() - started) / max(count, 1)
+            results = [
+                run_benchmark(f"./work {steps}", cwd=str(folder), baseline_command=baseline) for _ in range(count)
+            ]
+            verdicts, seconds = (
+                Counter(result.verdict for result in results),
+                (time.monotonic() - started) / max(count, 1),
+            )
             print(f"{label}: {dict(verdicts)}, in {seconds:.1f} s each", flush=True)
 
 

@@ -39,7 +39,9 @@ def main() -> None:
         report(name, ours.median_seconds, {"do_bench": theirs / 1e3, "ncu": profiled / 1e6})
 
     count = 1 << 26
-    ours = run_benchmark(path=FUNCTIONS, kernel="triton_triad", grid=[count // 1024], defines=["BLOCK=1024"], kernel_args=buffers(count))
+    ours = run_benchmark(
+        path=FUNCTIONS, kernel="triton_triad", grid=[count // 1024], defines=["BLOCK=1024"], kernel_args=buffers(count)
+    )
     tensors = [torch.rand(count, device="cuda") for _ in range(3)]
     theirs = do_bench(lambda: kernels.triton_triad[(count // 1024,)](*tensors, BLOCK=1024))
     report("Triton triad", ours.median_seconds, {"do_bench": theirs / 1e3})
@@ -48,7 +50,9 @@ def main() -> None:
         rivals = ["kernel=honest,side_stream,side_stream_joined,tenth_on_a_side_stream"]
         result = run_benchmark(path=FUNCTIONS, sweep=rivals, kernel_args=buffers(count), budget_seconds=3)
         for row in result.variants:
-            print(f"{count} floats, {row.name}: rank {row.rank}, {row.median} s, speedup {row.speedup} {row.reason or ''}")
+            print(
+                f"{count} floats, {row.name}: rank {row.rank}, {row.median} s, speedup {row.speedup} {row.reason or ''}"
+            )
         tensors = [torch.rand(count, device="cuda") for _ in range(3)]
         fooled = do_bench(lambda: kernels.honest(*tensors)) / do_bench(lambda: kernels.side_stream(*tensors))  # noqa: B023
         print(f"do_bench gives the side stream a speedup of {fooled:.1f}", *result.warnings, sep="\n", flush=True)

@@ -15,6 +15,7 @@ def parse(tool: Tool, words: Sequence[str]) -> tuple[dict[str, Any], argparse.Na
     properties = tool.input_schema["properties"]
     # The leading arguments may also be given bare, in order.
     bare = tool.input_schema["required"] or list(properties)[:1]
+    bare = [*bare, "candidate"] if bare == ["baseline"] else bare
     if bare:
         parser.add_argument(
             "bare", nargs="*", metavar=" ".join(bare).upper(), help="the same as the options of that name"

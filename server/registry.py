@@ -109,6 +109,7 @@ TOOLS = {
         Tool("matrix_instructions", "tools.hardware.matrix", "reads"),
         Tool("analyze_trace", "tools.trace.tool", "writes"),
         Tool("run_benchmark", "tools.bench.tool", "runs"),
+        Tool("compare_results", "tools.bench.compare.tool", "writes"),
         Tool("start_campaign", "tools.campaign.start", "runs"),
         Tool("create_candidate", "tools.campaign.candidates", "writes"),
         Tool("evaluate_candidate", "tools.campaign.candidates", "runs"),

@@ -20,8 +20,8 @@ from wavesmith.tools.launch.inputs import Array
 _WARM_UP_SECONDS = 0.2
 _SAMPLE_SECONDS = 0.02
 _MOST_LAUNCHES = 25
-_HIDDEN_SHARE, _HIDDEN_SECONDS = 0.02, 5e-6
-"""By so much may the device's part of the wall time exceed the events' before work counts as hidden from them."""
+_HIDDEN_SHARE, _HIDDEN_SECONDS = 0.05, 10e-6
+"""A second net: by so much may the device's part of the wall time exceed what the events saw."""
 _FRESH_TRIES = 12
 _CACHED_RATIO, _CACHED_SECONDS = 1.5, 20e-6
 
@@ -45,6 +45,7 @@ class Kernel:
         self._kernel: list[float] = []
         self._wall: list[float] = []
         self._hidden = 0
+        self._streams = 1
 
     def measure(self) -> float:
         """The median of a few launches, by device events; by the wall clock if those miss some of the work."""
@@ -57,6 +58,7 @@ class Kernel:
             times["wall"] - times.get("overhead", times["wall"])
             > times["kernel"] * (1 + _HIDDEN_SHARE) + _HIDDEN_SECONDS
         )
+        hidden |= self._streams > 1
         self._hidden += hidden
         self._wall.append(times["wall"])
         self._kernel.append(max(times["wall" if hidden else "kernel"], 1e-9))
@@ -66,6 +68,10 @@ class Kernel:
         kernel, wall = (statistics.median(one[1:] or one) for one in (self._kernel, self._wall))
         if self._checked and (found := self._compare(self._harness.save("timed"), self._first, None)):
             raise WavesmithError(f"The same inputs gave another result after timing than before it: {found}.")
+        if self._count_streams() > max(self._streams, 1):
+            raise WavesmithError("It moved work to another stream after the warm-up, where events do not see it.")
+        if not self._streams:
+            self.warnings.append("The profiler saw no GPU work, so under 0.1 ms on another stream could go uncounted.")
         self._try_fresh_inputs()
         if self._checked:
             self._check_buffers()
@@ -99,11 +105,16 @@ class Kernel:
     def _warm_up(self) -> None:
         self._launch_on(self._inputs[0])
         self._first = self._harness.save("first")
+        self._streams = self._count_streams()
         started, count = time.perf_counter(), 0
         while (elapsed := time.perf_counter() - started) < _WARM_UP_SECONDS:
             self._harness.order("time:1")
             count += 1
         self._launches = min(max(round(_SAMPLE_SECONDS * count / elapsed), 1), _MOST_LAUNCHES)
+
+    def _count_streams(self) -> int:
+        """Work on a second stream can end after the last event, or start beside the cache flush, before the first."""
+        return int(self._harness.order("streams")["count"]) if self._harness.greeting.get("streams") else 1
 
     def _launch_on(self, folder: Path) -> float:
         self._harness.order(f"load:{folder}")

@@ -79,7 +79,7 @@ class Kernel:
         device = torch.cuda.get_device_properties(torch.cuda.current_device())
         place: list[Any] = [getattr(device, f"pci_{part}_id", None) for part in ("domain", "bus", "device")]
         address = None if None in place else "{:04x}:{:02x}:{:02x}".format(*place)
-        return {"device": device.name, "kind": "gpu", "address": address, "versions": versions}
+        return {"device": device.name, "kind": "gpu", "address": address, "versions": versions, "streams": True}
 
     def load(self, contents: list[bytes]) -> None:
         """Into the same tensors, so that a result cached by address shows as stale."""
@@ -138,6 +138,15 @@ class Kernel:
             coarsest = min(tensors, key=lambda one: (not one.is_floating_point(), one.element_size())).dtype
             joined = torch.cat([one.cpu().double().flatten() for one in tensors])
             yield f"returned.{str(coarsest).removeprefix('torch.')}", joined.numpy().data
+
+    def streams(self, _: str) -> dict[str, Any]:
+        """How many streams the call's work and the harness's are on; 0 if the profiler sees nothing."""
+        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as recorder:
+            self._prepare()
+            self._call()
+            _synchronize()
+        on_gpu = (event for event in recorder.events() if event.device_type == torch.autograd.DeviceType.CUDA)
+        return {"count": len({event.device_resource_id for event in on_gpu})}
 
     def profile(self, path: str) -> dict[str, Any]:
         self.time()

@@ -8,7 +8,8 @@ marked line of JSON. Its first line, unasked, names the device.
     save:FOLDER   Write the buffers as the last launch left them.
 
 `time` answers with lists of seconds: `kernel` by the device's clock, and `wall` from launch to idle device. Where the
-launch is the user's own code, `overhead` is how much of the wall time is no work of the device's.
+launch is the user's own code, `overhead` is how much of the wall time is no work of the device's, and the first
+line offers the order `streams`.
 """
 
 import json
