@@ -54,7 +54,7 @@ def main() -> None:
     given = parser.parse_args()
     with loaded_machine() as folder:
         steps = steps_for(folder, 0.05)
-        for label, count, factor in (("itself", given.same, 1), ("a 5% gain", given.gain, 1.05)):
+        for label, count, factor in (("a 5% gain", given.gain, 1.05), ("itself", given.same, 1)):
             baseline, started = f"./work {round(steps * factor)}", time.monotonic()
             results = [
                 run_benchmark(f"./work {steps}", cwd=str(folder), baseline_command=baseline) for _ in range(count)
