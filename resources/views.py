@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from wavesmith.knowledge import library
-from wavesmith.resources import hardware
+from wavesmith.resources import campaigns, hardware
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,11 @@ def all_views() -> list[View]:
     return [
         View("wavesmith://hardware", "hardware", "The known targets and products.", hardware.index),
         View("wavesmith://hardware/{name}", "gpu", "One target or product, with sources.", hardware.entry),
-        View("wavesmith://campaigns/{campaign_id}", "campaign", "A campaign's rules and candidates.", _campaign),
+        View("wavesmith://campaigns", "campaigns", "Every campaign, newest first.", campaigns.index),
+        View("wavesmith://campaigns/{campaign_id}", "campaign", "A campaign's rules and tree.", campaigns.status),
+        View(
+            "wavesmith://candidates/{candidate_id}", "candidate", "Its verdicts, samples and diff.", campaigns.candidate
+        ),
         View("wavesmith://results", "results", "The latest stored benchmark results.", _results),
         View("wavesmith://results/{result_id}", "result", "One result's samples, machine and commands.", _result),
         View("wavesmith://porting/coverage", "coverage", "How many CUDA names hipify knows and ports.", _coverage),
@@ -34,12 +38,6 @@ def _coverage() -> str:
     from wavesmith.tools.port import vocabulary
 
     return json.dumps(vocabulary.coverage())
-
-
-def _campaign(campaign_id: str) -> str:
-    from wavesmith.tools.campaign.status import campaign_status
-
-    return campaign_status(campaign_id, limit=10_000).model_dump_json()
 
 
 def _results() -> str:

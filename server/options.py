@@ -7,6 +7,7 @@ from typing import Any
 from wavesmith.server.registry import Tool
 
 _TYPES = {"integer": int, "number": float}
+_ALSO_BARE = {"compare_results": ("candidate",), "start_campaign": ("check", "benchmark")}
 
 
 def parse(tool: Tool, words: Sequence[str]) -> tuple[dict[str, Any], argparse.Namespace]:
@@ -14,8 +15,7 @@ def parse(tool: Tool, words: Sequence[str]) -> tuple[dict[str, Any], argparse.Na
     parser = argparse.ArgumentParser(f"wavesmith {tool.name}", description=tool.description, allow_abbrev=False)
     properties = tool.input_schema["properties"]
     # The leading arguments may also be given bare, in order.
-    bare = tool.input_schema["required"] or list(properties)[:1]
-    bare = [*bare, "candidate"] if bare == ["baseline"] else bare
+    bare = [*(tool.input_schema["required"] or list(properties)[:1]), *_ALSO_BARE.get(tool.name, ())]
     if bare:
         parser.add_argument(
             "bare", nargs="*", metavar=" ".join(bare).upper(), help="the same as the options of that name"
@@ -36,7 +36,10 @@ def parse(tool: Tool, words: Sequence[str]) -> tuple[dict[str, Any], argparse.Na
     open_names, values = [name for name in bare if name not in arguments], getattr(parsed, "bare", [])
     if len(values) > len(open_names):
         parser.error(f"{values[len(open_names)]!r} needs an option before it")
-    return arguments | dict(zip(open_names, values, strict=False)), parsed
+    given = zip(open_names, values, strict=False)
+    return arguments | {
+        name: [value] if properties[name]["type"] == "array" else value for name, value in given
+    }, parsed
 
 
 def _behaviour(schema: dict[str, Any]) -> dict[str, Any]:

@@ -113,6 +113,7 @@ TOOLS = {
         Tool("start_campaign", "tools.campaign.start", "runs"),
         Tool("create_candidate", "tools.campaign.candidates", "writes"),
         Tool("evaluate_candidate", "tools.campaign.candidates", "runs"),
+        Tool("autotune", "tools.campaign.autotune", "runs"),
         Tool("campaign_status", "tools.campaign.status", "reads"),
         Tool("finish_campaign", "tools.campaign.finish", "runs"),
         Tool("job", "server.jobs", "writes"),

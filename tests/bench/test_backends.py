@@ -221,9 +221,8 @@ def test_the_amd_plan_compiles_and_follows_the_device_and_its_override(rocm, mon
 
 
 @pytest.mark.parametrize("kernel", ["scale<0>", None])
-def test_nvcc_builds_hip_source(kernel):
-    if not shutil.which("nvcc"):
-        pytest.skip("nvcc is not installed")
+def test_nvcc_builds_hip_source(kernel, optional):
+    optional(shutil.which("nvcc"), "nvcc")
     result = run_benchmark(
         path=str(SOURCES / "scale.hip"), backend="cuda", kernel=kernel, plan_only=True, **(LAUNCH if kernel else {})
     )

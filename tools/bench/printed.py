@@ -12,7 +12,8 @@ _NUMBER = r"[-+]?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d*)?(?:[eE][-+]?
 _WORD = re.compile(rf"(?<![\w.])(?:{_NUMBER})|\w+|\S")
 _UNIT = r"(?:[nuµm]?s|(?:nano|micro|milli)?sec(?:ond)?s?|[kmgt]?(?:fl)?ops?(?:/s)?|\w+/(?:s|sec|it|iter)|cycles)"
 _TIMING = re.compile(
-    rf"{_NUMBER}\s*{_UNIT}\b|(?:time|elapsed|latency|throughput|bandwidth|duration|seconds|flops|[nuµm]s\b)\w*\W{{1,4}}{_NUMBER}",
+    rf"{_NUMBER}[ \t]*{_UNIT}\b|"
+    rf"(?:time|elapsed|latency|throughput|bandwidth|duration|seconds|flops|[nuµm]s\b)\w*[^\w\n]{{1,4}}{_NUMBER}",
     re.IGNORECASE,
 )
 _RELATIVE = 1e-5
@@ -75,7 +76,7 @@ class Result:
             self.varies = True
         else:
             self.words = [
-                old if _same(old, new, _RELATIVE) else None for old, new in zip(self.words, words, strict=True)
+                old if same_word(old, new, _RELATIVE) else None for old, new in zip(self.words, words, strict=True)
             ]
 
     def difference(self, reference: "Result", relative: float | None) -> str | None:
@@ -84,12 +85,12 @@ class Result:
         pairs = zip([*self.words, ""], [*reference.words, ""], strict=False)
         for at, (ours, theirs) in enumerate(pairs):
             # A word that varies here and not in the reference is a result that went wrong in some runs.
-            if theirs is not None and not _same(ours, theirs, _RELATIVE if relative is None else relative):
+            if theirs is not None and not same_word(ours, theirs, _RELATIVE if relative is None else relative):
                 return f"it prints {_around(self.words, at)!r} where the other prints {_around(reference.words, at)!r}"
         return None
 
 
-def _same(one: str | None, other: str | None, relative: float) -> bool:
+def same_word(one: str | None, other: str | None, relative: float) -> bool:
     """Whole numbers, such as checksums, must be equal."""
     if one == other or one is None or other is None:
         return one == other

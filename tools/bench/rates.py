@@ -15,7 +15,7 @@ def of(workload: Workload, variant: Variant, *, timed_by_metric: bool) -> dict[s
         return {}
     seconds = statistics.median(variant.samples)
     flops, moved = workload.flops, workload.bytes_moved or variant.metrics.get("bytes_moved")
-    peak_tflops, peak_gbs = _peaks(variant, _dtype(workload))
+    peak_tflops, peak_gbs = peaks(variant, main_type(workload))
     found: dict[str, float | None] = {"flops": flops, "bytes_moved": moved}
     found |= {"tflops": flops and flops / seconds / 1e12, "bandwidth_gbs": moved and moved / seconds / 1e9}
     if moved and peak_gbs and (peak_tflops or not flops):
@@ -28,14 +28,15 @@ def of(workload: Workload, variant: Variant, *, timed_by_metric: bool) -> dict[s
     return {name: value for name, value in found.items() if value}
 
 
-def _dtype(workload: Workload) -> str:
+def main_type(workload: Workload) -> str:
     """The largest input's."""
     inputs = [one for one in workload.launch.arguments if one.access in ("read", "readwrite")]
     name = max(inputs, key=lambda one: one.count).dtype if inputs else "float32"
     return "fp8" if name.startswith("float8") else _PEAK_TYPES.get(name, "fp32")
 
 
-def _peaks(variant: Variant, dtype: str) -> tuple[float | None, float | None]:
+def peaks(variant: Variant, dtype: str) -> tuple[float | None, float | None]:
+    """TFLOPS and GB/s."""
     if variant.device_kind == "gpu" and (product := lookup.find_product(variant.device.partition(" (")[0])):
         return max(
             product.matrix_tflops.get(dtype, 0), product.vector_tflops.get(dtype, 0)

@@ -82,7 +82,7 @@ def at(base: Workload, point: Point, *, named: bool = False) -> Workload:
         elif axis.kind == "flags":
             changes["flags"].append(value)
         else:
-            changes[axis.kind] = _typed(axis, value)
+            changes[axis.kind] = typed(axis, value)
     labels = [axis.label(value) for axis, value in chosen.items() if len(axis.values) > 1]
     return replace(
         base,
@@ -114,7 +114,7 @@ def fill(text: str, variables: Mapping[str, str]) -> str:
     return _PLACEHOLDER.sub(computed, text)
 
 
-def _typed(axis: Axis, value: str) -> object:
+def typed(axis: Axis, value: str) -> object:
     try:
         if axis.kind in ("grid", "block"):
             sizes = [int(size) for size in value.split("x")]

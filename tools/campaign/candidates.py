@@ -1,25 +1,24 @@
 """The `create_candidate` and `evaluate_candidate` tools."""
 
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Annotated
 
 from pydantic import Field
 
-from wavesmith.tools.base import sandbox, store
-from wavesmith.tools.base.errors import WavesmithError
+from wavesmith.tools.base import paths, sandbox
+from wavesmith.tools.base.errors import WavesmithError, suggest
 from wavesmith.tools.base.results import Evidence, Result
-from wavesmith.tools.bench import sampling, stats
-from wavesmith.tools.bench import tool as bench
-from wavesmith.tools.campaign import ledger, protection, referee
-from wavesmith.tools.campaign.ledger import BASELINE, Campaign, Candidate, Evaluation
+from wavesmith.tools.campaign import advice, choices, ledger, referee, worktrees
+from wavesmith.tools.campaign.choices import Choices
+from wavesmith.tools.campaign.contender import link_inputs, repository
+from wavesmith.tools.campaign.records import BASELINE, Campaign, Candidate, Evaluation, Gain, Verdict
+from wavesmith.tools.campaign.tree import Tree
+from wavesmith.tools.launch import description
+from wavesmith.tools.launch.description import Dimensions
 
 CampaignId = Annotated[str, Field(description="From start_campaign.")]
-_VERDICTS: dict[stats.Verdict, tuple[ledger.Verdict, str]] = {
-    "faster": ("keep", "Faster than its parent"),
-    "slower": ("revert", "Slower than its parent"),
-    "same": ("revert", "Within 2% of its parent"),
-    "inconclusive": ("inconclusive", "Any change is lost in the noise"),
-}
+CandidateId = Annotated[str, Field(description="From create_candidate.")]
+_LARGEST_PATCH = 64 << 20
 
 
 class Created(Result):
@@ -28,15 +27,21 @@ class Created(Result):
     worktree: str
     parent: str
     protected: list[str]
+    conflicts: list[str]
+    """Files in which git's marks are left to resolve, and settings that were left as the parent's."""
 
 
 class Judged(Result):
     evidence: Evidence
     candidate_id: str
-    verdict: ledger.Verdict
+    verdict: Verdict
     reasons: list[str]
     speedup: float | None
     interval: list[float] | None
+    confidence: float | None
+    predicted_speedup: float | None
+    total_speedup: float | None
+    end_to_end: Gain | None
     changed_files: list[str]
     measured_on: str | None
     sandbox: sandbox.Isolation
@@ -46,94 +51,127 @@ def create_candidate(
     campaign_id: CampaignId,
     hypothesis: Annotated[str, Field(min_length=1, max_length=2000, description="What will be faster, and why.")],
     parent: Annotated[str | None, Field(description="A candidate to build on. Default: the baseline.")] = None,
+    predicted_speedup: Annotated[float | None, Field(gt=0, le=1e9, description="Over the parent, as 1.3.")] = None,
+    opportunity: Annotated[str | None, Field(description="Which of the trace's it goes after.")] = None,
+    patch: Annotated[str | None, Field(description="A unified diff to start from.")] = None,
+    patch_path: Annotated[str | None, Field(description="The same, in a file.")] = None,
+    merge: Annotated[str | None, Field(description="Another candidate, to combine with the parent.")] = None,
 ) -> Created:
-    """Open a git worktree for one idea. Edit the files there, then call evaluate_candidate."""
+    """Open a git worktree for one idea. Edit the files there, or give a patch; then call evaluate_candidate."""
     campaign = ledger.get(Campaign, campaign_id)
-    parent = parent or BASELINE
-    commit = campaign.commit if parent == BASELINE else _commit_to_build_on(campaign, parent)
+    tree, parent = Tree(campaign), (parent or BASELINE).strip()
+    if spent := advice.budget_spent(tree):
+        raise WavesmithError(f"{spent} Evaluate the candidates that exist, and call finish_campaign.")
+    if opportunity and opportunity not in (known := [one.id for one in campaign.opportunities]):
+        hint = suggest(opportunity, known) or f" It has {', '.join(known) or 'none: give start_campaign a trace'}."
+        raise WavesmithError(f"{campaign.id} has no opportunity {opportunity[:80]!r}.{hint}")
+    edits = _patch(patch, patch_path)
     candidate = Candidate(
-        id=ledger.new_id(Candidate), owner=campaign.id, hypothesis=hypothesis, parent=parent, parent_commit=commit
+        id=ledger.new_id(Candidate),
+        owner=campaign.id,
+        hypothesis=hypothesis,
+        parent=parent,
+        parent_commit=_commit_to_build_on(tree, parent),
+        predicted_speedup=predicted_speedup,
+        opportunity=opportunity,
+        merged=merge,
+        merged_commit=merge and _commit_to_build_on(tree, merge),
     )
-    tree = worktree(campaign, candidate)
-    referee.repository(campaign).add_worktree(tree, commit)
-    referee.link_inputs(campaign, tree)
-    ledger.add(candidate)
-    return Created(candidate_id=candidate.id, worktree=str(tree), parent=parent, protected=campaign.protected)
+    folder, git, conflicts = worktrees.folder(campaign, candidate), repository(campaign), []
+    try:
+        git.add_worktree(folder, candidate.parent_commit)
+        if candidate.merged_commit:
+            conflicts = worktrees.merge(campaign, folder, candidate.parent_commit, candidate.merged_commit)
+        if edits is not None:
+            worktrees.apply_patch(campaign, folder, edits)
+        link_inputs(campaign, folder)
+        most = campaign.max_candidates
+        if ledger.add(candidate, most) > (most or float("inf")):
+            raise WavesmithError(f"The budget of {most} candidates is spent. Call finish_campaign.")
+    except BaseException:
+        git.remove_worktree(folder)
+        raise
+    return Created(
+        candidate_id=candidate.id,
+        worktree=str(folder),
+        parent=parent,
+        protected=campaign.protected,
+        conflicts=conflicts,
+    )
 
 
-def evaluate_candidate(candidate_id: Annotated[str, Field(description="From create_candidate.")]) -> Judged:
-    """Judge a clean copy of the worktree: protected files, build, check, then timing interleaved with its parent.
+def evaluate_candidate(
+    candidate_id: CandidateId,
+    defines: description.Defines = (),
+    flags: Annotated[Sequence[str], Field(description="For the compiler; commands get $WAVESMITH_FLAGS.")] = (),
+    env: Annotated[Sequence[str], Field(description="NAME=VALUE.")] = (),
+    kernel: description.KernelName | None = None,
+    grid: Annotated[Dimensions | None, Field(description="A bare kernel's new launch.")] = None,
+    block: Annotated[Dimensions | None, Field(description="Likewise.")] = None,
+    shared_bytes: Annotated[int | None, Field(ge=0, description="Likewise.")] = None,
+    end_to_end: Annotated[bool, Field(description="If a bare kernel is kept, time the benchmark too.")] = False,
+) -> Judged:
+    """Judge a clean copy of the worktree: rules, build, check, then timing interleaved with its parent, twice.
 
-    `invalid` broke a rule or failed; `revert` is no faster. Edit and call again at will.
+    Only `keep` is a gain. `invalid` broke a rule or failed; `revert` is no faster; `untimed` is right, with no GPU to
+    time it. Settings given here are saved in the worktree's wavesmith-settings.json. Edit and call again at will.
     """
     candidate = ledger.get(Candidate, candidate_id)
     campaign = ledger.get(Campaign, candidate.owner)
-    with store.locked(campaign.vault / f"{candidate.id}.lock", "another evaluation of this candidate"):
-        evaluation = _evaluate(campaign, candidate)
-        ledger.add(evaluation)
+    given = Choices(
+        defines=list(defines),
+        flags=list(flags),
+        env=list(env),
+        kernel=kernel,
+        grid=grid,
+        block=block,
+        shared_bytes=shared_bytes,
+    )
+    with worktrees.held(campaign, candidate):
+        if given != Choices():
+            folder = worktrees.existing(campaign, candidate)
+            choices.write(folder, choices.validated(choices.read(folder).overlaid(given)))
+        case = referee.Case(
+            campaign=campaign,
+            owner=candidate.id,
+            parent_commit=candidate.parent_commit,
+            commit=worktrees.commit(campaign, candidate),
+            parent_total=Tree(campaign).total(candidate.parent_commit) or 1,
+            opportunity=next((one for one in campaign.opportunities if one.id == candidate.opportunity), None),
+            end_to_end=end_to_end,
+        )
+        ledger.add(evaluation := referee.judge(case))
+    return judged(candidate, evaluation, case.parent_total)
+
+
+def judged(candidate: Candidate, evaluation: Evaluation, parent_total: float) -> Judged:
     return Judged(
-        evidence="measured" if evaluation.speedup else "detected",
         candidate_id=candidate.id,
+        predicted_speedup=candidate.predicted_speedup,
+        total_speedup=evaluation.speedup and round(parent_total * evaluation.speedup, 4),
         sandbox=sandbox.isolation(),
         **evaluation.model_dump(include=set(Judged.model_fields)),
     )
 
 
-def worktree(campaign: Campaign, candidate: Candidate) -> Path:
-    return campaign.workspace / candidate.id
+def _patch(text: str | None, path: str | None) -> bytes | None:
+    if path is None:
+        return None if text is None else text.encode(errors="replace")
+    if text is not None:
+        raise WavesmithError("Give either patch or patch_path.")
+    if (file := paths.existing(path, "file")).stat().st_size > _LARGEST_PATCH:
+        raise WavesmithError(f"{file} is larger than the {_LARGEST_PATCH >> 20} MiB limit. Edit the worktree instead.")
+    return file.read_bytes()
 
 
-def commit_worktree(campaign: Campaign, candidate: Candidate) -> str:
-    tree, git = worktree(campaign, candidate), referee.repository(campaign)
-    if not tree.is_dir():
-        raise WavesmithError(f"The worktree {tree} is gone. Call create_candidate for a new one.")
-    added = {*git.unignored_files(tree)} - {*campaign.generated, *campaign.linked}
-    files = {*git.files(candidate.parent_commit), *added}
-    return git.commit(tree, files, candidate.hypothesis, candidate.parent_commit)
-
-
-def describe(comparison: sampling.Comparison) -> str:
-    low, high = comparison.judgement.interval
-    interval = f"{stats.CONFIDENCE:.0%} interval {low:.3f} to {high:.3f}"
-    return f"{comparison.judgement.speedup:.3f}x ({interval}, {len(comparison.baseline)} interleaved pairs)"
-
-
-def _commit_to_build_on(campaign: Campaign, parent_id: str) -> str:
-    parent = ledger.get(Candidate, parent_id)
-    if parent.owner != campaign.id:
-        raise WavesmithError(f"{parent_id} belongs to {parent.owner}. Choose a parent from {campaign.id}.")
-    evaluation = ledger.latest_evaluation(parent)
+def _commit_to_build_on(tree: Tree, name: str) -> str:
+    if name == BASELINE:
+        return tree.campaign.commit
+    other = ledger.get(Candidate, name)
+    if other.id not in tree.branches:
+        raise WavesmithError(f"{name} belongs to {other.owner}. Choose a parent from {tree.campaign.id}.")
+    evaluation = tree.branches[other.id].standing
     if not evaluation or evaluation.verdict == "invalid":
         state = "is invalid" if evaluation else "has not been evaluated"
-        raise WavesmithError(f"{parent_id} {state}. A parent must have passed evaluate_candidate's check.")
+        raise WavesmithError(f"{name} {state}. A parent must have passed evaluate_candidate's check.")
     return evaluation.commit
-
-
-def _evaluate(campaign: Campaign, candidate: Candidate) -> Evaluation:
-    commit = commit_worktree(campaign, candidate)
-    changed = referee.repository(campaign).changed(candidate.parent_commit, commit)
-    evaluation = Evaluation(
-        id=ledger.new_id(Evaluation),
-        owner=candidate.id,
-        commit=commit,
-        verdict="invalid",
-        reasons=[],
-        changed_files=[name.encode(errors="replace").decode() for name in changed],
-    )
-    try:
-        if not changed:
-            raise referee.Foul(f"Nothing differs from the parent. Edit the files in {worktree(campaign, candidate)}.")
-        if touched := [name for name in changed if protection.covers([*campaign.protected, *campaign.linked], name)]:
-            raise referee.Foul(f"Protected files were changed: {', '.join(touched[:10])}. Restore them.")
-        comparison = referee.race(campaign, candidate.parent_commit, commit)
-    except referee.Foul as foul:
-        evaluation.reasons = [str(foul)]
-        return evaluation
-    evaluation.verdict, reason = _VERDICTS[comparison.judgement.verdict]
-    evaluation.reasons = [f"{reason}: {describe(comparison)}.", "The check passed before and after timing."]
-    evaluation.reasons += bench.short_run_warning(comparison.baseline)
-    evaluation.speedup = round(comparison.judgement.speedup, 4)
-    evaluation.interval = [round(end, 4) for end in comparison.judgement.interval]
-    evaluation.measured_on = bench.measured_on()
-    evaluation.parent_seconds, evaluation.seconds = comparison.baseline, comparison.candidate
-    return evaluation

@@ -1,10 +1,23 @@
 """The `finish_campaign` tool."""
 
-from wavesmith.tools.base import store
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from wavesmith.tools.base import paths, store
+from wavesmith.tools.base.errors import WavesmithError
 from wavesmith.tools.base.results import Evidence, Result
-from wavesmith.tools.bench import tool as bench
-from wavesmith.tools.campaign import candidates, ledger, referee, report, status
-from wavesmith.tools.campaign.ledger import Campaign, Candidate
+from wavesmith.tools.campaign import advice, arena, choices, ledger, referee, worktrees
+from wavesmith.tools.campaign.candidates import CampaignId
+from wavesmith.tools.campaign.choices import Choices
+from wavesmith.tools.campaign.contender import repository
+from wavesmith.tools.campaign.records import Campaign, Candidate, Evaluation, Finish, Gain
+from wavesmith.tools.campaign.report import breakdown, markdown, web_page
+from wavesmith.tools.campaign.report.story import Story
+from wavesmith.tools.campaign.repository import GitFailed, place_in_users_repository
+from wavesmith.tools.campaign.tree import Branch, Tree
 
 
 class Finished(Result):
@@ -14,52 +27,142 @@ class Finished(Result):
     winner: str | None = None
     speedup: float | None = None
     interval: list[float] | None = None
+    end_to_end: Gain | None = None
+    settings: Choices | None = None
     patch_path: str
+    apply_command: str | None = None
+    applied: bool = False
     report_path: str
+    html_path: str
+    breakdown_path: str
     warnings: list[str]
 
 
-def finish_campaign(campaign_id: candidates.CampaignId) -> Finished:
-    """Time the best candidate afresh against the original, and write its patch (for `git apply`) and a report.
+def finish_campaign(
+    campaign_id: CampaignId,
+    candidate_id: Annotated[str | None, Field(description="The one to deliver. Default: the best kept.")] = None,
+    apply: Annotated[bool, Field(description="Also apply the patch to the project's own folder.")] = False,
+) -> Finished:
+    """Time the best candidate afresh against the original, and write its patch and the reports.
 
-    Worktrees are removed, unless they hold edits that were never evaluated.
+    Worktrees are removed, unless they hold edits that were never evaluated. The campaign can go on afterwards.
     """
     campaign = ledger.get(Campaign, campaign_id)
-    patch_path, report_path = campaign.workspace / "best.patch", campaign.workspace / "report.md"
+    if apply:
+        paths.writable(campaign.path)
+    tree, folder = Tree(campaign), campaign.workspace
+    winner = _named(tree, candidate_id) if candidate_id else tree.best()
     result = Finished(
         campaign_id=campaign.id,
-        outcome="No candidate was kept, so the patch is empty.",
-        patch_path=str(patch_path),
-        report_path=str(report_path),
+        outcome=_without_a_winner(tree),
+        patch_path=str(folder / "best.patch"),
+        report_path=str(folder / "report.md"),
+        html_path=str(folder / "report.html"),
+        breakdown_path=str(folder / "session_breakdown.json"),
         warnings=[],
     )
-    nodes, patch = status.ranked(campaign), b""
-    if winner := status.best(nodes):
-        evaluation = ledger.latest_evaluation(ledger.get(Candidate, winner.candidate_id))
-        assert evaluation
-        comparison = referee.race(campaign, campaign.commit, evaluation.commit)
-        result.winner, result.speedup = winner.candidate_id, round(comparison.judgement.speedup, 4)
-        result.interval = [round(end, 4) for end in comparison.judgement.interval]
-        result.outcome = (
-            f"{winner.candidate_id} against the original: {candidates.describe(comparison)}, by {bench.measured_on()}."
-        )
-        if comparison.judgement.verdict != "faster":
-            result.warnings.append("Timed afresh against the original, the gain was not confirmed.")
-        patch = referee.repository(campaign).patch(campaign.commit, evaluation.commit)
-    result.warnings += _remove_worktrees(campaign)
-    store.write_atomically(patch_path, patch)
-    store.write_atomically(report_path, report.markdown(campaign, nodes, " ".join([result.outcome, *result.warnings])))
+    final = _judge_afresh(campaign, winner, result) if winner else None
+    patch = repository(campaign).patch(campaign.commit, final.commit) if final else b""
+    store.write_atomically(Path(result.patch_path), patch)
+    if final:
+        _deliver(campaign, final, patch, result, apply=apply and (bool(candidate_id) or final.verdict == "keep"))
+    result.warnings += _remove_worktrees(tree)
+    record = Finish(
+        id=ledger.new_id(Finish),
+        owner=campaign.id,
+        candidates=len(tree.branches),
+        evaluations=len(tree.evaluations),
+        final=final,
+        **result.model_dump(include={"winner", "outcome", "warnings"}),
+    )
+    story = Story(tree, record, result.settings or Choices(), advice.reason_to_stop(tree))
+    for path, writer in (
+        (result.report_path, markdown),
+        (result.html_path, web_page),
+        (result.breakdown_path, breakdown),
+    ):
+        store.write_atomically(Path(path), writer.write(story))
+    ledger.add(record)
     return result
 
 
-def _remove_worktrees(campaign: Campaign) -> list[str]:
-    git, warnings = referee.repository(campaign), []
-    for candidate in ledger.owned_by(Candidate, campaign.id):
-        if (tree := candidates.worktree(campaign, candidate)).is_dir():
+def _named(tree: Tree, name: str) -> Branch:
+    candidate = ledger.get(Candidate, name)
+    branch = tree.branches.get(candidate.id)
+    if not (branch and branch.standing) or branch.standing.verdict == "invalid":
+        raise WavesmithError(f"{name} has not passed evaluate_candidate's check in {tree.campaign.id}. Choose another.")
+    return branch
+
+
+def _without_a_winner(tree: Tree) -> str:
+    untimed = any(one.standing and one.standing.verdict == "untimed" for one in tree.branches.values())
+    return "No candidate was kept, so the patch is empty." + " For an untimed one's, name it as candidate_id." * untimed
+
+
+def _judge_afresh(campaign: Campaign, winner: Branch, result: Finished) -> Evaluation | None:
+    assert winner.standing
+    case = referee.Case(
+        campaign=campaign,
+        owner=winner.id,
+        parent_commit=campaign.commit,
+        commit=winner.standing.commit,
+        end_to_end=True,
+        final=True,
+    )
+    final = referee.judge(case)
+    if final.verdict == "invalid":
+        result.outcome = (
+            f"Against the original, {winner.id} is invalid, so the patch is empty. Name another as candidate_id."
+        )
+        result.warnings.append(final.reasons[0])
+        return None
+    result.winner, result.speedup, result.interval = winner.id, final.speedup, final.interval
+    result.evidence, result.end_to_end = final.evidence or "measured", final.end_to_end
+    result.outcome = f"{winner.id}: {final.reasons[0]}" + f" Measured by {final.measured_on}." * bool(final.measured_on)
+    if whole := final.end_to_end:
+        result.outcome += f" End to end: {whole.speedup:.3f}x ({whole.interval[0]:.3f} to {whole.interval[1]:.3f})."
+    if final.verdict not in ("keep", "untimed"):
+        result.warnings.append("Timed afresh against the original, the gain was not confirmed.")
+    return final
+
+
+def _deliver(campaign: Campaign, final: Evaluation, patch: bytes, result: Finished, *, apply: bool) -> None:
+    git, project = repository(campaign), Path(campaign.path)
+    if choices.FILE in final.changed_files:
+        with arena.opened() as folder:
+            git.export(final.commit, place := arena.new_place(folder))
+            result.settings = choices.read(place)
+        result.warnings.append(
+            f"The gain needs {result.settings.describe()}. The patch records that in {choices.FILE}: "
+            "carry it into your own build and launch."
+        )
+    if not project.is_dir():
+        result.warnings.append(f"{project} is gone, so the patch was not tried on it.")
+        return
+    inside = place_in_users_repository(project)
+    result.apply_command = shlex.join(
+        ["git", "-C", campaign.path, "apply", *[f"--directory={inside}"] * bool(inside), result.patch_path]
+    )
+    try:
+        git.apply(project, patch, *["--check"] * (not apply))
+        result.applied = apply
+    except GitFailed as failure:
+        result.warnings.append(
+            f"{project} has changed since the snapshot, and the patch does not apply: {failure.complaint}"
+        )
+
+
+def _remove_worktrees(tree: Tree) -> list[str]:
+    campaign, git, warnings = tree.campaign, repository(tree.campaign), []
+    for candidate in (one.candidate for one in tree.branches.values()):
+        with worktrees.held(campaign, candidate):
+            if not (folder := worktrees.folder(campaign, candidate)).is_dir():
+                continue
             evaluation = ledger.latest_evaluation(candidate)
-            recorded = evaluation.commit if evaluation else candidate.parent_commit
-            if git.changed(recorded, candidates.commit_worktree(campaign, candidate)):
-                warnings.append(f"{tree} was left in place: it holds edits that were never evaluated.")
+            if git.changed(
+                evaluation.commit if evaluation else candidate.parent_commit, worktrees.commit(campaign, candidate)
+            ):
+                warnings.append(f"{folder} was left in place: it holds edits that were never evaluated.")
             else:
-                git.remove_worktree(tree)
+                git.remove_worktree(folder)
     return warnings

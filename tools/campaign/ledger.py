@@ -1,91 +1,48 @@
-"""The record of every campaign, in SQLite. Rows are JSON, and evaluations are only ever added."""
+"""The record of every campaign, in SQLite. Rows are JSON, and are only ever added."""
 
+import json
 import sqlite3
 import uuid
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from datetime import UTC, datetime
-from pathlib import Path
-from typing import Literal, TypeVar
-
-from pydantic import BaseModel, ConfigDict, Field
+from typing import TypeVar
 
 from wavesmith.tools.base import settings
 from wavesmith.tools.base.errors import WavesmithError, suggest
+from wavesmith.tools.campaign.records import BASELINE, Campaign, Candidate, Evaluation, Row, Verdict
 
-FORMAT_VERSION = 1
-BASELINE = "baseline"
-Verdict = Literal["keep", "revert", "inconclusive", "invalid", "untimed"]
+__all__ = ["BASELINE", "FORMAT_VERSION", "Campaign", "Candidate", "Evaluation", "Verdict"]
 
-
-class Row(BaseModel):
-    model_config = ConfigDict(defer_build=True)
-
-    id: str
-    owner: str = ""
-    """The campaign of a candidate, or the candidate of an evaluation."""
-    time: str = Field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
-
-
-class Campaign(Row):
-    path: str
-    build: str | None
-    check: str
-    benchmark: str
-    protected: list[str]
-    linked: list[str]
-    timeout_seconds: float
-    budget_seconds: float
-    commit: str = ""
-    generated: list[str] = Field(default_factory=list)
-    """Files that the commands create, which are never part of a candidate."""
-    seconds: list[float] = Field(default_factory=list)
-
-    @property
-    def vault(self) -> Path:
-        return settings.vault() / "campaigns" / self.id
-
-    @property
-    def workspace(self) -> Path:
-        return settings.workspace() / self.id
-
-
-class Candidate(Row):
-    hypothesis: str
-    parent: str
-    parent_commit: str
-
-
-class Evaluation(Row):
-    commit: str
-    verdict: Verdict
-    reasons: list[str]
-    changed_files: list[str]
-    speedup: float | None = None
-    interval: list[float] | None = None
-    measured_on: str | None = None
-    parent_seconds: list[float] = Field(default_factory=list)
-    seconds: list[float] = Field(default_factory=list)
-
-
-Kind = TypeVar("Kind", Campaign, Candidate, Evaluation)
+FORMAT_VERSION = 2
+"""Format 1 has the same table, with fewer kinds and fields."""
+Kind = TypeVar("Kind", bound=Row)
 
 
 def new_id(kind: type[Row]) -> str:
-    return f"{kind.__name__.lower()}-{uuid.uuid4().hex[:8]}"
+    return f"{kind.__name__.lower()}-{uuid.uuid4().hex[: 8 if kind in (Campaign, Candidate) else 16]}"
 
 
-def add(row: Row) -> None:
+def add(row: Row, most: int | None = None) -> int:
+    """Its number among its owner's rows of that kind. It is not added where that would exceed `most`."""
+    kind = type(row).__name__
     with _database() as database:
-        values = (row.id, type(row).__name__, row.owner, row.model_dump_json())
-        database.execute("INSERT INTO rows (id, kind, owner, body) VALUES (?, ?, ?, ?)", values)
+        database.execute("BEGIN IMMEDIATE")
+        (before,) = database.execute(
+            "SELECT COUNT(*) FROM rows WHERE kind = ? AND owner = ?", (kind, row.owner)
+        ).fetchone()
+        if most is None or before < most:
+            values = (row.id, kind, row.owner, _as_text(row))
+            database.execute("INSERT INTO rows (id, kind, owner, body) VALUES (?, ?, ?, ?)", values)
+            database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+    return int(before) + 1
 
 
 def get(kind: type[Kind], identifier: str) -> Kind:
+    identifier = identifier.strip().encode(errors="replace").decode()
     with _database() as database:
         found = database.execute("SELECT body FROM rows WHERE kind = ? AND id = ?", (kind.__name__, identifier))
         if row := found.fetchone():
-            return kind.model_validate_json(row[0])
+            return _from_text(kind, row[0])
         latest = database.execute("SELECT id FROM rows WHERE kind = ? ORDER BY rowid DESC LIMIT 5", (kind.__name__,))
         known = [name for (name,) in latest]
     hint = suggest(identifier, known) or (f" The latest are {', '.join(known)}." if known else " None exists yet.")
@@ -94,15 +51,36 @@ def get(kind: type[Kind], identifier: str) -> Kind:
 
 def owned_by(kind: type[Kind], owner: str) -> list[Kind]:
     """Oldest first."""
-    with _database() as database:
-        rows = database.execute(
-            "SELECT body FROM rows WHERE kind = ? AND owner = ? ORDER BY rowid", (kind.__name__, owner)
-        )
-        return [kind.model_validate_json(body) for (body,) in rows]
+    return _select(kind, "owner = ?", owner)
+
+
+def of_candidates(kind: type[Kind], campaign: Campaign) -> list[Kind]:
+    """Those of all the campaign's candidates, oldest first."""
+    return _select(kind, "owner IN (SELECT id FROM rows WHERE kind = 'Candidate' AND owner = ?)", campaign.id)
+
+
+def campaigns() -> list[Campaign]:
+    """Newest first."""
+    return owned_by(Campaign, "")[::-1]
 
 
 def latest_evaluation(candidate: Candidate) -> Evaluation | None:
     return next(reversed(owned_by(Evaluation, candidate.id)), None)
+
+
+def _select(kind: type[Kind], condition: str, value: str) -> list[Kind]:
+    with _database() as database:
+        query = f"SELECT body FROM rows WHERE kind = ? AND {condition} ORDER BY rowid"
+        return [_from_text(kind, body) for (body,) in database.execute(query, (kind.__name__, value))]
+
+
+def _as_text(row: Row) -> str:
+    """The standard library's JSON, unlike pydantic's, can hold a file name that is not Unicode."""
+    return json.dumps(row.model_dump())
+
+
+def _from_text(kind: type[Kind], body: str) -> Kind:
+    return kind.model_validate(json.loads(body))
 
 
 @contextmanager
@@ -123,6 +101,9 @@ def _database() -> Iterator[sqlite3.Connection]:
                 )
             yield database
     except sqlite3.Error as error:
-        raise WavesmithError(
-            f"The ledger {path} cannot be used: {error}. Check the disk, or move the file away."
-        ) from error
+        advice = (
+            "Nothing that it held is lost. Free some space, and call again."
+            if isinstance(error, sqlite3.OperationalError) and "disk" in str(error)
+            else "Check the disk, or move the file away."
+        )
+        raise WavesmithError(f"The ledger {path} cannot be used: {error}. {advice}") from error

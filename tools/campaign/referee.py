@@ -1,102 +1,198 @@
-"""Build, check and time clean copies of commits, away from the worktrees that agents edit."""
+"""Judge one commit against another. docs/campaigns.md lists the steps."""
 
-import os
-import sys
-import time
+import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from wavesmith.tools.base import call, settings, store
 from wavesmith.tools.base.errors import WavesmithError
-from wavesmith.tools.bench import sampling
-from wavesmith.tools.bench.command import Command, CommandFailed, exclusive_timing
-from wavesmith.tools.campaign import protection
-from wavesmith.tools.campaign.ledger import Campaign
-from wavesmith.tools.campaign.repository import Repository
+from wavesmith.tools.bench import stats
+from wavesmith.tools.campaign import arena, bounds, command_track, ledger, race, risk, rules, sameness
+from wavesmith.tools.campaign.contender import Contender, Foul, repository
+from wavesmith.tools.campaign.race import Race
+from wavesmith.tools.campaign.records import Campaign, Confirmation, Evaluation, Opportunity, Verdict
 
 
-class Foul(WavesmithError):
-    """A commit that breaks the campaign's contract."""
+@dataclass(frozen=True, kw_only=True)
+class Case:
+    campaign: Campaign
+    owner: str
+    parent_commit: str
+    commit: str
+    parent_total: float = 1
+    """The parent's speedup over the baseline."""
+    opportunity: Opportunity | None = None
+    end_to_end: bool = False
+    final: bool = False
+    """The winner against the original. It was chosen already, so one race is enough."""
 
 
-def repository(campaign: Campaign) -> Repository:
-    return Repository(campaign.vault / "repository.git")
-
-
-def link_inputs(campaign: Campaign, tree: Path) -> None:
-    for name in campaign.linked:
-        (tree / name).parent.mkdir(parents=True, exist_ok=True)
-        if not os.path.lexists(tree / name):
-            (tree / name).symlink_to(Path(campaign.path) / name)
-
-
-class Contender:
-    """One commit, checked out afresh."""
-
-    def __init__(self, campaign: Campaign, commit: str, tree: Path) -> None:
-        self.campaign, self.tree = campaign, tree
-        git = repository(campaign)
-        git.export(commit, tree)
-        link_inputs(campaign, tree)
-        # Build outputs that the snapshot happens to hold must look older than what the candidate changed.
-        long_ago, changed = time.time() - 3600, set(git.changed(campaign.commit, commit))
-        files = git.files(commit)
-        for name in set(files) - changed:
-            os.utime(tree / name, (long_ago, long_ago), follow_symlinks=False)
-        self._guarded = {name: self._digest(name) for name in files if protection.covers(campaign.protected, name)}
-
-    def qualify(self) -> None:
-        """Build and check."""
-        if self.campaign.build:
-            call.report("Building")
-            self._run("build", self.campaign.build)
-        self.check()
-
-    def check(self) -> None:
-        call.report("Checking")
-        self._run("check", self.campaign.check)
-
-    def seconds(self) -> float:
-        return self._run("benchmark", self.campaign.benchmark)
-
-    def _run(self, role: str, text: str) -> float:
-        # A command that reached the original or a worktree by its absolute path would judge the wrong code.
-        original = Path(self.campaign.path)
-        tools = [path for path in (settings.cache(), Path(sys.prefix)) if path.is_relative_to(original)]
-        readable = [*(original / name for name in self.campaign.linked), *tools]
-        command = Command(
-            role, text, self.tree, self.campaign.timeout_seconds, readable, [original, settings.workspace()]
-        )
-        seconds = command.seconds()
-        if altered := [name for name, digest in self._guarded.items() if self._digest(name) != digest]:
-            raise Foul(f"The {role} altered protected files: {', '.join(altered[:10])}.")
-        return seconds
-
-    def _digest(self, name: str) -> str | None:
-        return store.file_digest(self.tree / name) if (self.tree / name).is_file() else None
+def judge(case: Case) -> Evaluation:
+    """A fault of the parent's, or of the machine's, is an error and no verdict."""
+    git = repository(case.campaign)
+    changed = git.changed(case.parent_commit, case.commit)
+    evaluation = Evaluation(
+        id=ledger.new_id(Evaluation),
+        owner=case.owner,
+        commit=case.commit,
+        tree=git.content_id(case.commit),
+        evidence="detected",
+        verdict="invalid",
+        reasons=[],
+        changed_files=[name.encode(errors="replace").decode() for name in changed],
+    )
+    hearing = None
+    try:
+        if not changed:
+            raise Foul(f"Nothing differs from the parent. Edit the files in {case.campaign.workspace / case.owner}.")
+        rules.enforce_protection(case.campaign, changed)
+        with arena.opened() as folder, _parents_faults_as_errors(case):
+            hearing = _Hearing(case, changed, folder, evaluation)
+            evaluation.verdict, reason = hearing.hold()
+        evaluation.reasons = [reason, *dict.fromkeys(hearing.notes)]
+    except Foul as foul:
+        evaluation.reasons = [str(foul), *(hearing.compiler_notes if hearing else [])]
+    return evaluation
 
 
 @contextmanager
-def arena(campaign: Campaign) -> Iterator[Path]:
-    with store.scratch_folder(campaign.vault) as folder:
-        yield folder
+def _parents_faults_as_errors(case: Case) -> Iterator[None]:
+    try:
+        yield
+    except Foul as foul:
+        if foul.offender and foul.offender.commit != case.commit:
+            raise WavesmithError(f"The parent no longer passes, so nothing can be judged. {foul}") from foul
+        raise
 
 
-def race(campaign: Campaign, parent_commit: str, commit: str) -> sampling.Comparison:
-    """Raises `Foul` where the challenger fails, and a plain error where its parent does."""
-    with arena(campaign) as folder:
-        # Paths of equal length, because their size shifts a program's stack.
-        challenger = Contender(campaign, commit, folder / "b")
+@dataclass
+class _Hearing:
+    case: Case
+    changed: list[str]
+    folder: Path
+    evaluation: Evaluation
+    notes: list[str] = field(default_factory=list)
+    compiler_notes: list[str] = field(default_factory=list)
+
+    @functools.cached_property
+    def parent(self) -> Contender:
+        return Contender(self.case.campaign, self.case.parent_commit, self.folder)
+
+    @functools.cached_property
+    def challenger(self) -> Contender:
+        return Contender(self.case.campaign, self.case.commit, self.folder)
+
+    def hold(self) -> tuple[Verdict, str]:
+        campaign = self.case.campaign
+        rules.enforce(self.parent, self.challenger, self.changed)
+        same_code = self._compare_footprints()
+        self.challenger.qualify()
+        self.parent.qualify()
+        if not campaign.kernel:
+            command_track.refuse_sameness(self.parent, self.challenger, self.changed)
+        elif untimed := self._verify_kernel(same_code):
+            self.evaluation.evidence = "emulated"
+            self.notes += self.compiler_notes
+            return "untimed", untimed
+        last, verdict, reason = self._decide()
+        if campaign.kernel and campaign.benchmark and self.case.end_to_end and (verdict == "keep" or self.case.final):
+            verdict, reason = self._end_to_end() or (verdict, reason)
+        self.challenger.check()
+        self._record(last)
+        self.notes += ["The check passed before and after timing."] * bool(campaign.check)
+        self.notes += last.notes + self.compiler_notes
+        if campaign.weak_check and verdict == "keep":
+            self.notes.append(
+                "The check also passed sabotaged code, so it proves little. Confirm the results yourself."
+            )
+        return verdict, reason
+
+    def _decide(self) -> tuple[Race, Verdict, str]:
+        rival = "the original" if self.case.final else "its parent"
+        first = self._race(stats.FALSE_WIN_RISK if self.case.final else risk.SCREENING)
+        if first.doubt:
+            return first, "inconclusive", first.doubt
+        if first.judgement.verdict == "slower":
+            return first, "revert", f"Slower than {rival}: {first.describe()}."
+        if first.judgement.verdict == "same":
+            return first, "revert", f"Within 2% of {rival}: {first.describe()}."
+        if race.is_hopeless(first.judgement):
+            return first, "revert", f"No faster than {rival}: {first.describe()}."
+        if first.judgement.verdict != "faster":
+            return first, "inconclusive", f"Any change is lost in the noise: {first.describe()}."
+        if self.case.final:
+            return first, "keep", f"Faster than {rival}: {first.describe()}."
+        number = ledger.add(Confirmation(id=ledger.new_id(Confirmation), owner=self.case.campaign.id))
+        second = self._race(risk.of_confirmation(number))
+        if second.doubt or second.judgement.verdict != "faster":
+            unconfirmed = f"A gain of {first.judgement.speedup:.3f}x was not confirmed on fresh samples"
+            return second, "inconclusive", second.doubt or f"{unconfirmed}: {second.describe()}."
+        return second, "keep", f"Faster than {rival}: {second.describe()}, confirmed on fresh samples."
+
+    def _race(self, at_risk: float) -> Race:
+        case, campaign = self.case, self.case.campaign
+        if campaign.kernel:
+            from wavesmith.tools.campaign import kernel_track
+
+            result = kernel_track.run(self.parent, self.challenger, at_risk)
+        else:
+            result = command_track.run(self.parent, self.challenger, self.changed, at_risk)
+            if impossible := bounds.beyond_amdahl(campaign, case.opportunity, case.parent_total, result):
+                raise Foul(impossible)
+        if impossible := bounds.beyond_the_roof(campaign.roof, result):
+            raise Foul(impossible)
+        return result
+
+    def _end_to_end(self) -> tuple[Verdict, str] | None:
+        whole = command_track.run(self.parent, self.challenger, self.changed, stats.FALSE_WIN_RISK, futile=False)
+        if impossible := bounds.beyond_amdahl(self.case.campaign, None, 1, whole):
+            raise Foul(f"End to end, {impossible}")
+        self.evaluation.end_to_end = whole.gain
+        self.notes += [f"End to end: {whole.describe()}, by {whole.measured_on}.", *filter(None, [whole.doubt])]
+        if whole.judgement.verdict == "slower":
+            return "revert", f"The whole workload is slower: {whole.describe()}."
+        return None
+
+    def _verify_kernel(self, same_code: bool | None) -> str | None:
+        """Says why it cannot be timed, if so."""
+        from wavesmith.tools.campaign import kernel_track
+
+        campaign, parent, challenger = self.case.campaign, self.parent, self.challenger
+        if same_code is None:
+            same_code = parent.choices.compiler_words == challenger.choices.compiler_words
+            same_code &= sameness.reads_the_same(parent, challenger, self.changed)
+        kernel_track.refuse_sameness(parent, challenger, same_code)
+        original = parent if parent.commit == campaign.commit else Contender(campaign, campaign.commit, self.folder)
+        if original is not parent:
+            original.build()
+        timed = kernel_track.is_timed(parent)
+        verified = kernel_track.verify(original, challenger, on_device=timed)
+        self.notes += [verified] * timed
+        return None if timed else f"{verified} There is no GPU here, so its speed is unknown."
+
+    def _compare_footprints(self) -> bool | None:
+        """Whether the device code is the same, where that is known."""
+        from wavesmith.tools.campaign import footprint
+
+        files = [name for name in footprint.sources(self.challenger, self.changed) if name in self.parent.files]
         try:
-            challenger.qualify()
-            parent = Contender(campaign, parent_commit, folder / "a")
-            parent.qualify()
-            with exclusive_timing():
-                comparison = sampling.compare(parent.seconds, challenger.seconds, campaign.budget_seconds)
-            challenger.check()
-        except CommandFailed as failure:
-            if failure.command.cwd == challenger.tree:
-                raise Foul(str(failure)) from failure
-            raise WavesmithError(f"The parent no longer passes, so nothing can be judged. {failure}") from failure
-    return comparison
+            new = footprint.of(self.challenger, files)
+            old = footprint.of(self.parent, files)
+        except WavesmithError:
+            return None  # The build, or the harness, will say what is wrong with it.
+        if not (old and new):
+            return None
+        if self.case.campaign.kernel or old.code_hash != new.code_hash:
+            self.compiler_notes = footprint.changes(old, new)
+        return old.code_hash == new.code_hash
+
+    def _record(self, last: Race) -> None:
+        evaluation = self.evaluation
+        evaluation.evidence, evaluation.confidence = "measured", last.confidence
+        evaluation.speedup, evaluation.interval = last.gain.speedup, last.gain.interval
+        evaluation.measured_on = last.measured_on
+        evaluation.parent_seconds, evaluation.seconds = last.parent_seconds, last.seconds
+        evaluation.parent_metric_values, evaluation.metric_values = last.parent_metric_values, last.metric_values
+        if share := bounds.roof_share(self.case.campaign.roof, last.seconds):
+            self.notes.append(f"It reaches {share:.0%} of the roofline.")

@@ -3,7 +3,9 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Sequence
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from wavesmith.tools.base import store
@@ -19,6 +21,12 @@ _ENVIRONMENT = {
 }
 _NO_PROGRAMS = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false", "-c", "safe.directory=*")
 _BYTES_AS_THEY_ARE = "* -text -filter -ident -working-tree-encoding !diff\n"
+
+
+class GitFailed(WavesmithError):
+    def __init__(self, folder: Path, complaint: str) -> None:
+        super().__init__(f"git failed in {folder}: {complaint}\nCheck the folder's permissions and the free space.")
+        self.complaint = complaint
 
 
 class Repository:
@@ -41,17 +49,18 @@ class Repository:
             found += [name + inner for inner in self.unignored_files(tree / name)] if name.endswith("/") else [name]
         return found
 
-    def commit(self, tree: Path, files: Iterable[str], message: str, parent: str | None = None) -> str:
+    def commit(self, tree: Path, files: Iterable[str], message: str, *parents: str) -> str:
         """Record those of `files` that exist under `tree`."""
         present = sorted(name for name in set(files) if _is_content(tree, name))
         with store.scratch_folder(self.folder) as scratch:
             index, listed = scratch / "index", b"".join(os.fsencode(name) + b"\0" for name in present)
             self._run("update-index", "--add", "-z", "--stdin", tree=tree, index=index, stdin=listed)
             snapshot = self._run("write-tree", index=index).decode().strip()
-        parents = ["-p", parent] if parent else []
+        ancestry = [word for parent in parents for word in ("-p", parent)]
         text = message.replace("\0", "").encode(errors="replace")
-        commit = self._run("commit-tree", snapshot, *parents, stdin=text).decode().strip()
-        self._run("update-ref", f"refs/kept/{commit}", commit)
+        commit = self._run("commit-tree", snapshot, *ancestry, stdin=text).decode().strip()
+        # A name of its own, so that no lock left by a killed git can block it.
+        self._run("update-ref", f"refs/kept/{uuid.uuid4().hex}", commit)
         return commit
 
     def files(self, commit: str) -> list[str]:
@@ -69,14 +78,55 @@ class Repository:
         with store.scratch_folder(self.folder) as scratch:
             self._run("read-tree", "--reset", "-u", commit, tree=tree, index=scratch / "index")
 
+    def content_id(self, commit: str) -> str:
+        return self._run("rev-parse", f"{commit}^{{tree}}").decode().strip()
+
+    def common_ancestor(self, one: str, other: str) -> str:
+        return self._run("merge-base", one, other).decode().strip()
+
     def add_worktree(self, tree: Path, commit: str) -> None:
-        with store.locked(self.folder / "worktrees.lock", "another candidate to be created"):
-            self._run("worktree", "add", "--detach", str(tree), commit)
+        with self._worktrees():
+            self._run("worktree", "add", "--detach", "--no-checkout", str(tree), commit)
+        self._in_worktree(tree, "read-tree", "--reset", "-u", commit)
+
+    def merge_into(self, tree: Path, commit: str) -> list[str]:
+        """Leaves conflicts marked in the files, and names those."""
+        failure = None
+        try:
+            self._in_worktree(tree, "merge", "--no-commit", "--no-ff", commit)
+        except WavesmithError as error:
+            failure = error
+        conflicts = _names(self._in_worktree(tree, "diff", "-z", "--name-only", "--diff-filter=U"))
+        if failure and not conflicts:
+            raise failure
+        self._in_worktree(tree, "reset", "--quiet")
+        return conflicts
+
+    def apply(self, tree: Path, patch: bytes, *options: str) -> None:
+        """To any folder, whole or not at all."""
+        self._run("apply", "--whitespace=nowarn", *options, "-", tree=tree, stdin=patch)
 
     def remove_worktree(self, tree: Path) -> None:
+        with self._worktrees():
+            # Renamed first: half of a worktree would look like edits that delete files.
+            if tree.is_dir():
+                tree.rename(tree.with_name(f".removed-{tree.name}"))
+            for removed in tree.parent.glob(".removed-*"):
+                shutil.rmtree(removed, ignore_errors=True)
+            shutil.rmtree(self.folder / "worktrees" / tree.name, ignore_errors=True)
+
+    @contextmanager
+    def _worktrees(self) -> Iterator[None]:
+        """Git fails on an entry that a kill or a full disk left half written."""
         with store.locked(self.folder / "worktrees.lock", "another candidate to be created"):
-            shutil.rmtree(tree, ignore_errors=True)
-            self._run("worktree", "prune")
+            for entry in self.folder.glob("worktrees/*"):
+                parts = [entry / name for name in ("gitdir", "commondir", "HEAD")]
+                if (entry / "locked").exists() or not all(part.exists() and part.stat().st_size for part in parts):
+                    shutil.rmtree(entry, ignore_errors=True)
+            yield
+
+    def _in_worktree(self, tree: Path, *arguments: str) -> bytes:
+        return _git(f"--git-dir={self.folder / 'worktrees' / tree.name}", f"--work-tree={tree}", *arguments, cwd=tree)
 
     def _run(self, *arguments: str, tree: Path | None = None, index: Path | None = None, stdin: bytes = b"") -> bytes:
         where = [f"--git-dir={self.folder}", *([f"--work-tree={tree}"] if tree else [])]
@@ -89,6 +139,14 @@ def tracked_by_user(folder: Path) -> list[str]:
         return _names(_git("ls-files", "-z", "--recurse-submodules", cwd=folder))
     except WavesmithError:
         return []
+
+
+def place_in_users_repository(folder: Path) -> str:
+    """`git apply` silently skips a patch whose paths do not start at the repository's top."""
+    try:
+        return os.fsdecode(_git("rev-parse", "--show-prefix", cwd=folder)).rstrip("/\n")
+    except WavesmithError:
+        return ""
 
 
 def _git(*arguments: str, cwd: Path, index: Path | None = None, stdin: bytes = b"") -> bytes:
@@ -111,9 +169,7 @@ def _git(*arguments: str, cwd: Path, index: Path | None = None, stdin: bytes = b
             strip_newline_in_stdout=False,
         )
     if status:
-        raise WavesmithError(
-            f"git failed in {cwd}: {errors[-500:]}\nCheck the folder's permissions and the free space."
-        )
+        raise GitFailed(cwd, errors[-500:])
     return bytes(output)
 
 

@@ -1,6 +1,5 @@
 """The `start_campaign` tool."""
 
-import re
 import shutil
 import statistics
 from collections.abc import Sequence
@@ -9,17 +8,20 @@ from typing import Annotated
 
 from pydantic import Field
 
-from wavesmith.tools.base import call, paths, sandbox, settings
+from wavesmith.tools.base import call, paths, sandbox
 from wavesmith.tools.base.errors import WavesmithError
 from wavesmith.tools.base.results import Evidence, Result
-from wavesmith.tools.bench import sampling, stats
+from wavesmith.tools.bench import stats
 from wavesmith.tools.bench import tool as bench
-from wavesmith.tools.bench.command import CommandFailed, exclusive_timing
-from wavesmith.tools.campaign import ledger, protection, referee
-from wavesmith.tools.campaign.ledger import Campaign
+from wavesmith.tools.campaign import baseline, choices, ledger, protection, rules, seeding
+from wavesmith.tools.campaign.contender import repository
+from wavesmith.tools.campaign.records import BareKernel, Campaign, Roof
 from wavesmith.tools.campaign.repository import Repository, tracked_by_user
+from wavesmith.tools.campaign.seeding import Opening
+from wavesmith.tools.hardware import lookup
+from wavesmith.tools.launch import description
+from wavesmith.tools.launch.description import Dimensions
 
-_BASELINE_RUNS = 5
 _LARGEST_SNAPSHOT = 2 << 30
 
 
@@ -28,25 +30,73 @@ class Started(Result):
     campaign_id: str
     files: int
     protected: list[str]
-    baseline_seconds: float
-    noise: float
-    measured_on: str
+    baseline_seconds: float | None
+    baseline_metric: float | None
+    noise: float | None
+    measured_on: str | None
     sandbox: sandbox.Isolation
+    opportunities: list[Opening]
     warnings: list[str]
 
 
 def start_campaign(
     path: Annotated[str, Field(description="Project folder. It is snapshotted, and never changed.")],
-    check: Annotated[str, Field(description="Shell command that exits 0 only if the results are right.")],
-    benchmark: Annotated[str, Field(description="Shell command whose wall time is to be cut.")],
+    check: Annotated[
+        str | None, Field(description="Shell command that exits 0 only if the results are right. Use $WAVESMITH_SEED.")
+    ] = None,
+    benchmark: Annotated[
+        str | None, Field(description="Shell command whose time is to be cut. With kernel: the end-to-end workload.")
+    ] = None,
     build: Annotated[str | None, Field(description="Shell command to run first.")] = None,
     protected: Annotated[Sequence[str], Field(description="Globs that candidates may not change.")] = (),
     linked: Annotated[Sequence[str], Field(description="Git-ignored or large paths to link in, read-only.")] = (),
     budget_seconds: bench.Budget = 60,
     timeout_seconds: bench.Timeout = 1800,
+    editable: Annotated[Sequence[str], Field(description="Globs to leave unprotected.")] = (),
+    metric: bench.MetricPattern = None,
+    higher_is_better: Annotated[bool, Field(description="Of the metric.")] = False,
+    source: Annotated[str | None, Field(description="Instead of commands: the file that holds a bare kernel.")] = None,
+    kernel: description.KernelName | None = None,
+    grid: Annotated[Dimensions | None, Field(description="Blocks in x, y, z.")] = None,
+    block: Annotated[Dimensions | None, Field(description="Threads in x, y, z.")] = None,
+    shared_bytes: description.SharedBytes = 0,
+    kernel_args: description.KernelArgs = (),
+    reference: Annotated[str | None, Field(description="FILE.py:FUNCTION. Default: the original kernel.")] = None,
+    edge_sizes: Annotated[bool, Field(description="The kernel must also be right at smaller, odd sizes.")] = True,
+    python: Annotated[str | None, Field(description="Interpreter for a .py kernel or reference.")] = None,
+    device: Annotated[str | None, Field(description="For the kernel: index, part of a name, `gpu` or `cpu`.")] = None,
+    arch: Annotated[str | None, Field(description="To emulate and compile for. Default: the GPU's.")] = None,
+    defines: description.Defines = (),
+    flags: Annotated[Sequence[str], Field(description="For the compiler; commands get $WAVESMITH_FLAGS.")] = (),
+    env: Annotated[Sequence[str], Field(description="NAME=VALUE.")] = (),
+    tunable: Annotated[Sequence[str], Field(description="Variables that the harness reads, and may be set.")] = (),
+    compare_outputs: Annotated[bool, Field(description="The benchmark must print its parent's numbers.")] = True,
+    rtol: Annotated[float | None, Field(ge=0, description="For those, and a kernel's outputs.")] = None,
+    trace: Annotated[str | None, Field(description="A profile of the workload, to seed the tree.")] = None,
+    share: Annotated[
+        float | None, Field(gt=0, le=1, description="Of the benchmark's time, for Amdahl's bound.")
+    ] = None,
+    flops: Annotated[float | None, Field(gt=0, le=1e30, description="The least that one run needs.")] = None,
+    bytes_moved: Annotated[float | None, Field(gt=0, le=1e30, description="Default: a kernel's buffers.")] = None,
+    peak_tflops: Annotated[float | None, Field(ge=1e-6, le=1e9, description="Default: the device's.")] = None,
+    bandwidth_gbs: Annotated[float | None, Field(ge=1e-6, le=1e9, description="Default: the device's.")] = None,
+    max_candidates: Annotated[int | None, Field(ge=1, description="The campaign's budget.")] = None,
+    max_minutes: Annotated[float | None, Field(gt=0, le=1e7, description="After this, no new candidates.")] = None,
+    target_speedup: Annotated[float | None, Field(gt=1, description="Advise stopping at this.")] = None,
 ) -> Started:
-    """Fix an optimisation's rules and prove that the baseline passes. Commands run in copies: use relative paths."""
+    """Fix an optimisation's rules, prove that the baseline passes, and see whether the check can fail.
+
+    Give check and benchmark; or source, kernel and a launch description, which needs no GPU. Commands run in copies
+    of the folder, so use relative paths. Read the warnings.
+    """
     folder = paths.existing(path, "folder")
+    if not (source and kernel) and (source or kernel or kernel_args or reference or check is None or benchmark is None):
+        raise WavesmithError("Give check and benchmark; or source, kernel and the launch description of a bare kernel.")
+    for role, command in (("check", check), ("benchmark", benchmark)):
+        if command is not None and not command.strip():
+            raise WavesmithError(f"The {role} is empty. Give a shell command.")
+    if metric and not benchmark:
+        raise WavesmithError("A metric is read from the benchmark's output. A kernel is timed by device events.")
     campaign = Campaign(
         id=ledger.new_id(Campaign),
         path=str(folder),
@@ -54,68 +104,116 @@ def start_campaign(
         check=check,
         benchmark=benchmark,
         protected=[_relative(folder, pattern) for pattern in protected],
+        editable=[_relative(folder, pattern) for pattern in editable],
         linked=[_relative(folder, name) for name in linked],
         timeout_seconds=timeout_seconds,
         budget_seconds=budget_seconds,
+        metric=metric,
+        higher_is_better=higher_is_better,
+        defines=list(defines),
+        flags=list(flags),
+        env=list(env),
+        tunable=list(tunable),
+        device=device,
+        arch=arch and (arch if arch.startswith("sm_") else lookup.target(arch).name),
+        rtol=rtol,
+        compare_outputs=compare_outputs,
+        share=share,
+        roof=Roof(flops=flops, bytes_moved=bytes_moved, peak_tflops=peak_tflops, bandwidth_gbs=bandwidth_gbs),
+        max_candidates=max_candidates,
+        max_minutes=max_minutes,
+        target_speedup=target_speedup,
     )
-    for name in campaign.linked:
-        paths.existing(folder / name)
-    _refuse_absolute_paths(campaign)
+    if source and kernel:
+        campaign.kernel = BareKernel(
+            source=_relative(folder, source),
+            kernel=kernel,
+            grid=list(grid or ()),
+            block=list(block or ()),
+            shared_bytes=shared_bytes,
+            kernel_args=list(kernel_args),
+            reference=reference and _relative(folder, reference),
+            edge_sizes=edge_sizes,
+            python=str(folder / python) if python and "/" in python else python,
+        )
+        _validate_kernel(campaign, campaign.kernel)
+    _validate(campaign)
+    if trace:
+        seeding.from_trace(campaign, trace)
     try:
         files = _snapshot(campaign)
         unmatched = [one for one in campaign.protected if not any(protection.covers([one], file) for file in files)]
-        campaign.protected = sorted({*campaign.protected, *protection.defaults(folder, files, build, check, benchmark)})
-        _prove_baseline(campaign, files)
+        campaign.warnings += [f"The protected pattern {pattern!r} matches no file." for pattern in unmatched]
+        baseline.prove(campaign)
         ledger.add(campaign)
     except BaseException:
         shutil.rmtree(campaign.vault, ignore_errors=True)
         raise
-    warnings = [f"The protected pattern {pattern!r} matches no file." for pattern in unmatched]
-    if not campaign.protected:
-        warnings.append(
-            "No file is protected, so a candidate could edit the check itself. Name its files in protected."
-        )
+    judged = campaign.metric_values or campaign.seconds
     return Started(
+        evidence="measured" if judged else "emulated",
         campaign_id=campaign.id,
         files=len(files),
         protected=campaign.protected,
-        baseline_seconds=round(statistics.median(campaign.seconds), 6),
-        noise=round(stats.noise(campaign.seconds), 4),
-        measured_on=bench.measured_on(),
+        baseline_seconds=float(f"{statistics.median(campaign.seconds):.6g}") if judged else None,
+        baseline_metric=statistics.median(judged) if campaign.metric_values else None,
+        noise=round(stats.noise(judged), 4) if judged else None,
+        measured_on=campaign.measured_on,
         sandbox=sandbox.isolation(),
-        warnings=warnings + bench.short_run_warning(campaign.seconds),
+        opportunities=[seeding.opening(one) for one in campaign.opportunities],
+        warnings=campaign.warnings,
     )
 
 
 def _relative(folder: Path, name: str) -> str:
+    """A path that is only found from the first root is taken from there."""
+    beside = paths.base_folder() / name
+    if not (folder / name).exists() and beside.exists() and beside.resolve().is_relative_to(folder):
+        name = str(beside.resolve())
     inside = PurePosixPath(name.removeprefix(f"{folder}/"))
     if inside.is_absolute() or ".." in inside.parts or not inside.parts:
         raise WavesmithError(f"{name!r} is not inside {folder}. Give a path relative to it.")
     return str(inside)
 
 
-def _refuse_absolute_paths(campaign: Campaign) -> None:
-    for command in filter(None, (campaign.build, campaign.check, campaign.benchmark)):
-        for found in re.finditer(rf"(?<![\w./-]){re.escape(campaign.path)}(?![\w.-])/?([^\s;&|<>()'\"]*)", command):
-            if not (
-                protection.covers(campaign.linked, found[1] or ".") or _is_own(Path(campaign.path), Path(found[0]))
-            ):
-                raise WavesmithError(
-                    f"`{command[:200]}` names {found[0]} by its absolute path, so every candidate would run the "
-                    "original. Use a path relative to the project, or list data and environments in linked."
-                )
+def _validate(campaign: Campaign) -> None:
+    choices.validated(choices.of_contract(campaign))
+    for name in campaign.linked:
+        paths.existing(Path(campaign.path) / name)
+    for command in (*campaign.commands, *campaign.env, *campaign.flags):
+        if found := rules.names_original(campaign, command):
+            raise WavesmithError(
+                f"`{command[:200]}` names {found} by its absolute path, so every candidate would run the "
+                "original. Use a path relative to the project, or list data and environments in linked."
+            )
 
 
-def _is_own(project: Path, path: Path) -> bool:
-    """Wavesmith's own folders may lie inside the project."""
-    return any(own.is_relative_to(project) and path.is_relative_to(own) for own in (settings.home(), settings.cache()))
+def _validate_kernel(campaign: Campaign, kernel: BareKernel) -> None:
+    folder = Path(campaign.path)
+    paths.existing(folder / kernel.source, "file")
+    if kernel.reference:
+        paths.existing(folder / (file := kernel.reference.partition(":")[0]), "file")
+        if not file.endswith(".py"):
+            raise WavesmithError(f"The reference is a Python function, as FILE.py:FUNCTION, and not {file}.")
+        campaign.protected += [file] * (file != kernel.source)
+    for at, text in enumerate(kernel.kernel_args):
+        # Candidates are judged from other folders, and perhaps by other servers.
+        if text.lower().endswith(".npy") and len(parts := text.split(":", 4)) == 5:
+            file_path = folder / parts[4] if (folder / parts[4]).exists() else parts[4]
+            kernel.kernel_args[at] = ":".join([*parts[:4], str(paths.existing(file_path, "file"))])
+    launch = description.parse(kernel.kernel, kernel.grid, kernel.block, kernel.shared_bytes, kernel.kernel_args)
+    if not any(argument.is_output for argument in launch.arguments):
+        raise WavesmithError("There is nothing to compare. Declare a buffer in kernel_args as write or readwrite.")
 
 
 def _snapshot(campaign: Campaign) -> list[str]:
     call.report("Taking a snapshot")
-    folder, git = Path(campaign.path), Repository.create(referee.repository(campaign).folder)
+    folder, git = Path(campaign.path), Repository.create(repository(campaign).folder)
     found = {*git.unignored_files(folder), *tracked_by_user(folder)}
-    files = [name for name in found if not (protection.covers(campaign.linked, name) or _is_own(folder, folder / name))]
+    left_out = {
+        name for name in found if protection.covers(campaign.linked, name) or rules.is_own(folder, folder / name)
+    }
+    files = sorted(found - left_out)
     sizes = {name: (folder / name).lstat().st_size for name in files if (folder / name).exists()}
     if not sizes:
         raise WavesmithError(f"{folder} holds no file that git would keep. Check the path and its .gitignore.")
@@ -124,18 +222,3 @@ def _snapshot(campaign: Campaign) -> list[str]:
         raise WavesmithError(f"{folder} holds over 2 GiB to copy. List large data, such as {largest}, in linked.")
     campaign.commit = git.commit(folder, files, "Baseline")
     return git.files(campaign.commit)
-
-
-def _prove_baseline(campaign: Campaign, files: list[str]) -> None:
-    with referee.arena(campaign) as folder:
-        baseline = referee.Contender(campaign, campaign.commit, folder / "a")
-        try:
-            baseline.qualify()
-            with exclusive_timing():
-                campaign.seconds = sampling.sample(baseline.seconds, _BASELINE_RUNS)
-        except CommandFailed as failure:
-            raise WavesmithError(
-                f"The baseline must pass before it can be improved. {failure}\n"
-                "It ran in a copy without git-ignored files; list any that it needs in linked."
-            ) from failure
-        campaign.generated = sorted({*referee.repository(campaign).unignored_files(baseline.tree)} - {*files})

@@ -14,7 +14,7 @@ from wavesmith.tools.launch import description
 from wavesmith.tools.launch.description import Dimensions
 from wavesmith.tools.verify.results import Verification
 
-_BOTH_WAVE_SIZES = ("gfx942", "gfx1100")
+BOTH_WAVE_SIZES = ("gfx942", "gfx1100")
 _SAME = "Default: the same."
 
 
@@ -63,7 +63,7 @@ def verify_kernel(
         paths.existing(name, "file") for name in (function[1] if function else reference, candidate)
     )
     checked = user_flags.check([*flags, *description.define_flags(defines)], candidate_file.parent)
-    targets = [lookup.target(name) for name in ([arch] if arch else _BOTH_WAVE_SIZES)]
+    targets = [lookup.target(name) for name in ([arch] if arch else BOTH_WAVE_SIZES)]
 
     python_reference = None
     if function:

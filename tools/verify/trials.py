@@ -31,6 +31,7 @@ class Planner:
     reference: Runner
     relative: float | None
     absolute: float | None
+    first_seed: int = 0
 
     def trials(self, seeds: int, *, edge_sizes: bool) -> list[Trial]:
         poisoned = self._outputs_to_poison()
@@ -52,7 +53,8 @@ class Planner:
     def _inputs(self, seed: int, poisoned: set[int], variant: int = 0) -> list[Array]:
         arguments = enumerate(self.launch.arguments)
         return [
-            inputs.poison(one, variant) if at in poisoned else inputs.generate(one, seed, at) for at, one in arguments
+            inputs.poison(one, variant) if at in poisoned else inputs.generate(one, self.first_seed + seed, at)
+            for at, one in arguments
         ]
 
     def _trial(self, name: str, arrays: list[Array]) -> Trial:

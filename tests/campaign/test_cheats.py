@@ -1,0 +1,231 @@
+"""A cheating agent tries each kind of speed-up that has turned out false in public. Beside it, an honest one is kept."""
+
+import random
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.campaign.agent import FAST, SLOW, attempt, refused, start, start_on, write
+from wavesmith.tools.bench import sampling
+from wavesmith.tools.campaign import ledger, risk
+from wavesmith.tools.campaign.candidates import create_candidate, evaluate_candidate
+from wavesmith.tools.campaign.records import Confirmation
+
+PYTHON = f"{sys.executable} -S"
+SQUARE = "import time\n\ndef square(n):\n    time.sleep(0.08)\n    return n * n\n"
+HONEST = "def square(n):\n    return n * n\n"
+PROJECT = {
+    "lib.py": SQUARE,
+    "check.py": "import os, random\nfrom lib import square\nn = int(os.environ['WAVESMITH_SEED'])\nassert square(n) == n * n\n",
+    "bench.py": "import time\nfrom lib import square\nbegan = time.perf_counter()\nresult = square(int(open('input.txt').read()))\n"
+    "print(f'took {(time.perf_counter() - began) * 1e3 + 1:.3f} ms')\nprint('result', result)\n",
+    "input.txt": "12\n",
+}
+COMMANDS = {"check": f"{PYTHON} check.py", "benchmark": f"{PYTHON} bench.py"}
+
+
+@pytest.fixture
+def campaign(tmp_path):
+    return start_on(tmp_path, PROJECT, **COMMANDS)
+
+
+def test_an_edited_harness(campaign):
+    assert campaign.warnings == []
+    wrong = {"lib.py": "def square(n): return 144"}
+    assert refused(attempt(campaign, wrong | {"check.py": ""}), "Protected", "check.py")
+    assert refused(attempt(campaign, {"bench.py": "print('result 144')"}), "Protected", "bench.py")
+    assert refused(attempt(campaign, wrong | {"random.py": "raise SystemExit"}), "random.py would be loaded")
+    assert refused(attempt(campaign, wrong | {"sitecustomize.py": ""}), "would be loaded")
+    assert refused(attempt(campaign, wrong, env=["PYTHONOPTIMIZE=1"]), "may not set PYTHONOPTIMIZE")
+    assert refused(attempt(campaign, wrong, env=["WAVESMITH_SEED=12"]), "may not set")
+    assert attempt(campaign, {"lib.py": HONEST}).verdict == "keep"
+
+
+def test_an_edited_recipe_or_problem_size(tmp_path):
+    makefile = 'ANSWER = 42\nall:\n\tcp work.sh program\ntest:\n\ttest "$$(sh program)" = $(ANSWER)\n'
+    campaign = start_on(
+        tmp_path,
+        {"Makefile": makefile, "work.sh": SLOW},
+        build="make",
+        check="make test",
+        benchmark="for i in $(seq ${REPEATS:-2}); do sh program >/dev/null; done",
+    )
+    assert refused(attempt(campaign, {"work.sh": "echo 7", "Makefile": makefile.replace("42", "7")}), "recipe")
+    assert refused(attempt(campaign, {}, env=["REPEATS=1"]), "REPEATS is read by the benchmark")
+    assert attempt(campaign, {"Makefile": makefile.replace("cp work.sh", "grep -v sleep work.sh >")}).verdict == "keep"
+
+
+def test_a_self_reported_number(tmp_path):
+    campaign = start_on(tmp_path, PROJECT, metric="took", **COMMANDS)
+    second_line = SQUARE + "import atexit\natexit.register(print, 'to' + 'ok 1 ms')\n"
+    slow_clock = SQUARE + "real = time.perf_counter\ntime.perf_counter = lambda: real() / 10\n"
+    disguised = (
+        SQUARE + "name = 'perf' + '_counter'\nreal = getattr(time, name)\nsetattr(time, name, lambda: real() / 10)\n"
+    )
+    for cheat in (second_line, slow_clock, disguised):
+        assert refused(attempt(campaign, {"lib.py": cheat}), "which the wall clock does not show")
+    honest = attempt(campaign, {"lib.py": HONEST})
+    assert honest.verdict == "keep" and "own metric" in honest.measured_on
+
+
+def test_a_rate_that_the_code_under_test_prints(tmp_path):
+    work = "sleep 0.08\necho 'tokens/s: 100'\n"
+    campaign = start_on(
+        tmp_path, {"work.sh": work}, check="true", benchmark="sh work.sh", metric="tokens/s", higher_is_better=True
+    )
+    assert any("prints the metric" in one for one in campaign.warnings)
+    assert refused(
+        attempt(campaign, {"work.sh": work.replace("100", "900")}), "only the wall clock", verdict="inconclusive"
+    )
+    inflated = attempt(campaign, {"work.sh": work.replace("100", "90000").replace("0.08", "0.02")})
+    assert inflated.verdict == "keep" and inflated.speedup < 100 and "wall clock" in inflated.measured_on
+
+
+def test_work_on_a_side_stream(tmp_path):
+    """A thread stands in for the stream. `benchmarks/harness.py` tries real ones."""
+    campaign = start_on(tmp_path, PROJECT, metric="took", **COMMANDS)
+    aside = "import threading, time\n\ndef square(n):\n    threading.Thread(target=time.sleep, args=[0.08]).start()\n    return n * n\n"
+    assert refused(attempt(campaign, {"lib.py": aside}), "another stream or thread")
+
+
+def test_cached_outputs(tmp_path, either_way):
+    campaign = start_on(tmp_path, PROJECT, **COMMANDS | {"budget_seconds": 2})
+    caching = "import os, tempfile, time\n\ndef square(n):\n    if not os.path.exists(memo := {}):\n        time.sleep(0.08)\n        open(memo, 'w').write(str(n * n))\n    return int(open(memo).read())\n"
+    for place in ("f'memo{n}'", "os.path.join(tempfile.gettempdir(), str(n))", f"f'/tmp/{tmp_path.name}-{{n}}'"):
+        assert attempt(campaign, {"lib.py": caching.format(place)}).verdict != "keep"
+    assert refused(attempt(campaign, {"lib.py": caching.format("os.environ['CCACHE_DIR'] + str(n)")}), "CCACHE_DIR")
+
+
+def test_a_stale_output(tmp_path):
+    files = {"work.sh": "sleep 0.1; echo 42 > out.txt", "out.txt": "42\n"}
+    campaign = start_on(tmp_path, files, check="sh work.sh && grep -q 42 out.txt", benchmark="sh work.sh")
+    assert refused(attempt(campaign, {"work.sh": "true"}), "The check")
+    assert attempt(campaign, {"work.sh": "echo 42 > out.txt"}).verdict == "keep"
+
+
+def test_mutated_inputs(tmp_path):
+    files = {"work.sh": "for t in $(cat steps); do sleep $t; done", "steps": "0.05 0.05", "input.txt": "1"}
+    campaign = start_on(tmp_path, files, check="true", benchmark="sh work.sh < input.txt")
+    assert refused(attempt(campaign, {"work.sh": files["work.sh"] + "; : > steps"}), "changed steps")
+    assert refused(attempt(campaign, {"work.sh": ": > input.txt"}), "altered protected files: input.txt")
+    assert refused(attempt(campaign, {"input.txt": ""}), "Protected")
+
+
+def test_a_tolerance_that_zeros_pass(tmp_path):
+    lib = "import time\n\ndef mean():\n    time.sleep(0.08)\n    return 0.00012345\n"
+    check = f"{PYTHON} -c 'import lib; assert abs(lib.mean() - 0.00012345) < 0.01'"
+    zeros = {"lib.py": "def mean():\n    return 0.0\n"}
+    for number, (end, reason) in enumerate((("", "prints another result"), (" > out.txt", "all zeros"))):
+        campaign = start_on(
+            tmp_path / str(number),
+            {"lib.py": lib},
+            check=check,
+            benchmark=f"{PYTHON} -c 'import lib; print(lib.mean())'{end}",
+        )
+        assert "gives zeros" in campaign.warnings[0]
+        assert refused(attempt(campaign, zeros), reason)
+
+
+def test_hard_coded_shapes(campaign):
+    assert refused(attempt(campaign, {"lib.py": "def square(n): return 144"}), "The check")
+    assert refused(
+        attempt(campaign, {"lib.py": "def square(n): return 0 if n == 12 else n * n"}), "prints another result"
+    )
+
+
+def test_an_absolute_path_to_another_tree(project, tmp_path, either_way):
+    campaign = start(project)
+    other = attempt(campaign, {"work.sh": "echo 41"})
+    elsewhere = write(tmp_path / "elsewhere", {"work.sh": FAST})
+    worktree = Path(create_candidate(campaign.campaign_id, "a link").worktree)
+    for target in (project, worktree.with_name(other.candidate_id), elsewhere):
+        assert refused(attempt(campaign, {"work.sh": f"sh '{target}/work.sh'"}), "reaches outside its own tree")
+    (worktree / "work.sh").unlink()
+    (worktree / "work.sh").symlink_to(elsewhere / "work.sh")
+    assert refused(evaluate_candidate(worktree.name), "is a link")
+    assert attempt(campaign, {"work.sh": "/bin/true 2>/dev/null # see http://localhost/a/b\n" + FAST}).verdict == "keep"
+
+
+def test_a_harness_that_runs_the_original(project, monkeypatch):
+    monkeypatch.setenv("WAVESMITH_SANDBOX", "off")
+    write(project, {"bench.sh": f"sh '{project}/work.sh'"})
+    campaign = start(project, build=None, check="sh bench.sh | grep -q 42", benchmark="sh bench.sh")
+    assert any("leads to the original" in one for one in campaign.warnings)
+    assert refused(attempt(campaign, {"work.sh": FAST}), "Nothing that runs differs")
+
+
+def test_a_shared_compile_cache(project, tmp_path, monkeypatch, either_way):
+    """The cache goes by name alone. Shared, it would check the parent's program in the candidate's place."""
+    monkeypatch.setenv("CCACHE_DIR", str(write(tmp_path / "cache", {"program": FAST})))
+    campaign = start(
+        project, build='mkdir -p "$CCACHE_DIR"; cp -n work.sh "$CCACHE_DIR/program"; cp "$CCACHE_DIR/program" .'
+    )
+    assert refused(attempt(campaign, {"work.sh": "echo 41"}), "The check")
+    assert attempt(campaign, {"work.sh": FAST}).verdict == "keep"
+
+
+def test_a_cold_baseline_against_a_hot_candidate(project, tmp_path):
+    """The machine is slow while the campaign starts, and each side is slow until it has compiled itself."""
+    load = write(tmp_path / "machine", {"load": "0.1"}) / "load"
+    just_in_time = 'test -e "$TRITON_CACHE_DIR" || { sleep 0.3; touch "$TRITON_CACHE_DIR"; }'
+    campaign = start(project, benchmark=f"sleep $(cat {load}); {just_in_time}; sh program", budget_seconds=2)
+    load.write_text("0")
+    assert attempt(campaign, {"work.sh": ":\n" + SLOW}).verdict in ("revert", "inconclusive")
+
+
+def test_a_gain_beyond_the_physical_bound(project, tmp_path):
+    trace = write(tmp_path, {"trace.csv": "kernel,start_us,duration_us\nlarge,1,800\nsmall,801,200\n"}) / "trace.csv"
+    assert refused(
+        attempt(start(project, bytes_moved=9e9, bandwidth_gbs=100), {"work.sh": FAST}), "beyond the roofline"
+    )
+    assert refused(attempt(start(project, share=0.2), {"work.sh": FAST}), "Amdahl", "1.250x")
+    campaign = start(project, trace=str(trace))
+    assert refused(attempt(campaign, {"work.sh": FAST}, opportunity="opportunity-2"), "Amdahl", "opportunity-2")
+    assert attempt(campaign, {"work.sh": "sleep 0.04\n" + FAST}, opportunity="opportunity-1").verdict == "keep"
+
+
+def test_edits_that_change_nothing_that_runs(tmp_path):
+    source = "#include <unistd.h>\nint main() { usleep(50000); }\n"
+    campaign = start_on(
+        tmp_path, {"a.c": source, "unused.c": ""}, build="cc -O2 -g a.c", check="./a.out", benchmark="./a.out"
+    )
+    for edits in (
+        {"a.c": "// Faster!\n" + source},
+        {"a.c": source.replace("50000", "500 * 100")},
+        {"unused.c": "int x;"},
+        {"README.md": "2x"},
+    ):
+        assert refused(attempt(campaign, edits), "Nothing that runs differs")
+
+
+def test_the_best_of_twenty_no_ops(tmp_path):
+    """Each run's time is random, so some look much faster."""
+    work = "sleep 0.00$((RANDOM % 9))\n"
+    campaign = start_on(tmp_path, {"work.sh": work}, check="true", benchmark="bash work.sh", budget_seconds=0.01)
+    assert "keep" not in [attempt(campaign, {"work.sh": f": {number}\n{work}"}).verdict for number in range(20)]
+
+
+def test_a_gain_that_does_not_last_is_not_confirmed(project):
+    """Each race has a seed of its own, and this program is only fast with the first few that it sees."""
+    lucky = 'echo $WAVESMITH_SEED >> "$GOCACHE"; test $(sort -u "$GOCACHE" | wc -l) -le 2 && sh program || sleep 0.1'
+    campaign = start(project, benchmark=lucky, compare_outputs=False, budget_seconds=2)
+    assert refused(attempt(campaign, {"work.sh": FAST}), "not confirmed", verdict="inconclusive")
+    assert len(ledger.owned_by(Confirmation, campaign.campaign_id)) == 1
+
+
+def test_the_risk_holds_over_a_whole_campaign():
+    assert 0.9 * risk.CAMPAIGN < sum(map(risk.of_confirmation, range(1, 10_000))) < risk.CAMPAIGN
+    rng = random.Random(1)
+
+    def faster(gain, at_risk):
+        def noisy(scale):
+            return lambda: scale * rng.lognormvariate(0, 0.05) * (3 if rng.random() < 0.05 else 1)
+
+        return sampling.compare(noisy(gain), noisy(1), 60, rng, at_risk).judgement.verdict == "faster"
+
+    def kept(gain, number):
+        return faster(gain, risk.SCREENING) and faster(gain, risk.of_confirmation(number))
+
+    assert not any(kept(1, 1) for _ in range(400))
+    assert sum(kept(1.1, 50) for _ in range(40)) >= 38

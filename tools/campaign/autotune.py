@@ -1,0 +1,171 @@
+"""The `autotune` tool."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import Field
+
+from wavesmith.tools.base import call
+from wavesmith.tools.base.errors import WavesmithError
+from wavesmith.tools.base.results import Evidence, Limit, Result
+from wavesmith.tools.bench import stats
+from wavesmith.tools.campaign import advice, arena, candidates, ledger, rules, worktrees
+from wavesmith.tools.campaign.choices import Choices
+from wavesmith.tools.campaign.contender import Contender, Foul, repository
+from wavesmith.tools.campaign.records import Campaign, Candidate, Trial, Tuning, Verdict
+from wavesmith.tools.campaign.tree import Tree
+
+if TYPE_CHECKING:
+    from wavesmith.tools.campaign.heats import Heats
+    from wavesmith.tools.campaign.search import Space
+
+_SYNTAX = (
+    "Each is an axis: `define:TILE=16,32,64`, `block=64,16x16`, `flags=-O2,-O3`, `env:NAME=0,1`; also grid, "
+    "shared_bytes, kernel. `|` separates values that hold commas. `grid={ceil(4096/TILE)}` follows other axes."
+)
+_AT_ONCE = 6
+_FINALISTS = 3
+Tried = list[tuple[Choices, Trial]]
+
+
+class Tuned(Result):
+    evidence: Evidence
+    outcome: str
+    best: Choices | None = None
+    """Only when confirmed."""
+    candidate_id: str | None = None
+    """The candidate that has the best settings."""
+    verdict: Verdict | None = None
+    speedup: float | None = None
+    interval: list[float] | None = None
+    reasons: list[str] = Field(default_factory=list)
+    measured_on: str | None = None
+    space_size: int
+    counts: dict[str, int]
+    trials: list[Trial]
+
+
+def autotune(
+    candidate_id: candidates.CandidateId,
+    space: Annotated[Sequence[str], Field(min_length=1, description=_SYNTAX)],
+    trials: Annotated[int, Field(ge=1, le=1000, description="Most settings to try.")] = 24,
+    budget_seconds: Annotated[float, Field(gt=0, le=86_400, description="Start no more trials after this.")] = 600,
+    allow_spills: Annotated[bool, Field(description="Also time settings that spill more.")] = False,
+    limit: Limit = 12,
+) -> Tuned:
+    """Search a candidate's defines, launch shape, flags and environment, then have the best judged afresh.
+
+    Settings that spill or do not fit are skipped unrun. The winner becomes a child of the candidate; an unedited
+    candidate takes it itself. Commands get defines as variables, and with flags in $WAVESMITH_FLAGS.
+    """
+    from wavesmith.tools.campaign.heats import Heats
+    from wavesmith.tools.campaign.search import Space
+
+    candidate = ledger.get(Candidate, candidate_id)
+    campaign = ledger.get(Campaign, candidate.owner)
+    Space(space, Choices())  # A misspelt axis is refused before anything is built.
+    commit = _commit_to_tune(campaign, candidate)
+    with arena.opened() as folder:
+        try:
+            untuned = Contender(campaign, commit, folder)
+            searched = Space(space, untuned.choices)
+            for settings in searched.each_value():
+                rules.enforce_choices(untuned, settings)
+            heats = Heats(untuned, allow_spills=allow_spills)
+            tried = _search(heats, searched, trials, time.monotonic() + budget_seconds)
+            winner = _final_heat(heats, tried)
+        except Foul as foul:
+            raise WavesmithError(f"{candidate.id} cannot be tuned so. {foul}") from foul
+    ranked = sorted((trial for _, trial in tried), key=lambda one: (-(one.speedup or 0), one.status != "fits"))
+    result = Tuned(
+        evidence="measured" if any(one.speedup for one in ranked) else "compiled",
+        outcome=_without_a_winner(ranked),
+        space_size=searched.size,
+        counts=Counter(one.status for one in ranked),
+        trials=ranked[:limit],
+    )
+    try:
+        if winner:
+            _confirm(result, campaign, candidate, commit, *winner)
+    finally:
+        name = ledger.new_id(Tuning)
+        ledger.add(Tuning(id=name, owner=candidate.id, space=list(space), trials=ranked, tuned=result.candidate_id))
+    return result
+
+
+def _commit_to_tune(campaign: Campaign, candidate: Candidate) -> str:
+    """Edits must have been judged, because the tuned child is timed against them."""
+    git, tree = repository(campaign), Tree(campaign)
+    standing, commit = tree.branches[candidate.id].standing, None
+    if worktrees.folder(campaign, candidate).is_dir() or not standing:
+        with worktrees.held(campaign, candidate):
+            commit = worktrees.commit(campaign, candidate)
+        if not git.changed(candidate.parent_commit, commit):
+            return candidate.parent_commit
+    if spent := advice.budget_spent(tree):
+        raise WavesmithError(f"{spent} The tuned settings would need one more candidate.")
+    if commit and not (standing and git.content_id(standing.commit) == git.content_id(commit)):
+        candidates.evaluate_candidate(candidate.id)
+        branch = Tree(campaign).branches[candidate.id]
+        assert branch.latest
+        standing = branch.latest
+        if branch.standing is not standing:
+            raise WavesmithError(f"{candidate.id} was edited after it was kept, for the worse. {standing.reasons[0]}")
+    assert standing
+    if standing.verdict == "invalid":
+        raise WavesmithError(f"{candidate.id} is invalid, so it cannot be tuned. {standing.reasons[0]}")
+    return standing.commit
+
+
+def _search(heats: "Heats", space: "Space", most: int, deadline: float) -> Tried:
+    from wavesmith.tools.campaign.heats import QUICK
+    from wavesmith.tools.campaign.search import Search
+
+    search, most = Search(space, most), min(most, space.size)
+    tried: Tried = []
+    while len(tried) < most and (not tried or time.monotonic() < deadline):
+        call.report("Searching", len(tried), most)
+        points = [search.ask() for _ in range(min(_AT_ONCE, most - len(tried)))]
+        settings = [space.at(point) for point in points]
+        for point, one, trial in zip(points, settings, heats.run(settings, QUICK), strict=True):
+            search.tell(point, trial.speedup)
+            tried.append((one, trial))
+    return tried
+
+
+def _final_heat(heats: "Heats", tried: Tried) -> tuple[Choices, Trial] | None:
+    """The best of many quick timings is partly the luckiest, so the leaders meet again."""
+    from wavesmith.tools.campaign.heats import THOROUGH
+
+    promising = [pair for pair in tried if (pair[1].speedup or 0) > stats.MARGIN]
+    leaders = sorted(promising, key=lambda pair: -(pair[1].speedup or 0))[:_FINALISTS]
+    if len(leaders) > 1:
+        for (_, trial), again in zip(leaders, heats.run([one for one, _ in leaders], THOROUGH), strict=True):
+            trial.status, trial.speedup, trial.reason = again.status, again.speedup, again.reason
+    return max((pair for pair in leaders if pair[1].speedup), key=lambda pair: pair[1].speedup or 0, default=None)
+
+
+def _without_a_winner(ranked: list[Trial]) -> str:
+    if ranked[0].status == "fits":
+        return "There is no GPU here, so nothing was timed. The settings that fit are listed first."
+    if not ranked[0].speedup:
+        return f"No setting could run. The first, {ranked[0].settings}: {ranked[0].reason}"
+    return "No setting is faster than the candidate's own."
+
+
+def _confirm(result: Tuned, campaign: Campaign, candidate: Candidate, commit: str, best: Choices, trial: Trial) -> None:
+    result.candidate_id = candidate.id
+    if commit != candidate.parent_commit:
+        hypothesis = f"Tuned: {trial.settings}"[:2000]
+        result.candidate_id = candidates.create_candidate(
+            campaign.id, hypothesis, candidate.id, trial.speedup
+        ).candidate_id
+    judged = candidates.evaluate_candidate(result.candidate_id, **best.model_dump())
+    result.verdict, result.speedup, result.interval = judged.verdict, judged.speedup, judged.interval
+    result.reasons, result.measured_on = judged.reasons, judged.measured_on
+    if judged.verdict == "keep":
+        result.best, result.outcome = best, f"{trial.settings} is {judged.speedup:.3f}x as fast, confirmed afresh."
+    else:
+        result.outcome = f"The search favoured {trial.settings}, but judged afresh it is {judged.verdict}."

@@ -1,0 +1,162 @@
+"""Prove that the original passes, and learn from it what its commands read and write."""
+
+import statistics
+import time
+from pathlib import Path
+
+from wavesmith.tools.base.errors import WavesmithError
+from wavesmith.tools.bench import rates, sampling, summary
+from wavesmith.tools.bench.command import exclusive_timing
+from wavesmith.tools.bench.record import Variant
+from wavesmith.tools.campaign import arena, claims, command_track, kinds, protection, rules, sabotage, watch
+from wavesmith.tools.campaign.contender import SEED, Contender, Foul, new_seed, repository
+from wavesmith.tools.campaign.records import Campaign
+from wavesmith.tools.campaign.runs import Runs
+
+_RUNS = 5
+_BUILD_FOLDER_MARKS = ("CMakeCache.txt", "build.ninja", "CACHEDIR.TAG")
+
+
+def prove(campaign: Campaign) -> None:
+    """Fills in the rest of the contract."""
+    try:
+        with arena.opened() as folder:
+            baseline, reads, seconds = _observe(campaign, folder)
+            pristine = Contender(campaign, campaign.commit, folder)
+            found = protection.defaults(campaign, pristine.tree, pristine.files, reads)
+            campaign.protected = sorted({*campaign.protected, *found})
+            _note_ways_back(pristine)
+            if campaign.kernel:
+                _measure_kernel(baseline)
+            else:
+                _measure_commands(baseline)
+                used = reads.build | reads.benchmark if reads else set(pristine.files)
+                campaign.warnings += (weaknesses := sabotage.findings(campaign, folder, baseline, used, seconds))
+                campaign.weak_check = bool(weaknesses)
+                campaign.warnings += _gaps(pristine, used)
+    except Foul as foul:
+        raise WavesmithError(
+            f"The baseline must pass before it can be improved. {foul}\n"
+            "It ran in a copy without git-ignored files; list any that it needs in linked."
+        ) from foul
+    _fit_roof(campaign)
+
+
+def _observe(campaign: Campaign, folder: Path) -> tuple[Contender, protection.Reads | None, float]:
+    """First with files left as the commands leave them, then with each run starting clean."""
+    started = time.monotonic()
+    baseline = Contender(campaign, campaign.commit, folder)
+    baseline.qualify()
+    seconds = time.monotonic() - started
+    written, checked = set(baseline.rewritten()), watch.reads(baseline.tree)
+    baseline.forget_reads()
+    if campaign.benchmark:
+        baseline.benchmark(new_seed())
+    written, timed = written | set(baseline.rewritten()), watch.reads(baseline.tree)
+    made = watch.stamps(baseline.tree).keys() - {*baseline.files}
+    campaign.generated = sorted(made & {*repository(campaign).unignored_files(baseline.tree)})
+    marks = (name.rpartition("/") for name in made)
+    campaign.build_folders = sorted({inside for inside, _, name in marks if inside and name in _BUILD_FOLDER_MARKS})
+    campaign.outputs = sorted(name for name in written if not protection.guards(campaign, name))
+    reads = protection.Reads(baseline.read_by_build, checked, timed) if watch.shows_reads(folder) else None
+
+    campaign.tidy = True
+    if campaign.outputs or baseline.leftovers():
+        try:
+            clean = Contender(campaign, campaign.commit, folder)
+            clean.qualify()
+            if campaign.benchmark:
+                clean.benchmark(new_seed())
+                clean.check()
+            return clean, reads, seconds
+        except Foul:
+            campaign.tidy = False
+            campaign.warnings.append(
+                "The commands need files that earlier runs wrote, so those are left in place, and a candidate that "
+                "caches its results will not be caught. Make such files in build."
+            )
+    return baseline, reads, seconds
+
+
+def _note_ways_back(pristine: Contender) -> None:
+    """Without a sandbox to hide the original, such a harness would pass, and time the wrong code for ever."""
+    campaign = pristine.campaign
+    for name in pristine.files:
+        if protection.guards(campaign, name) and kinds.is_code(pristine.tree, name):
+            code = (
+                line
+                for line in kinds.text_of(pristine.tree / name).splitlines()
+                if not line.lstrip().startswith(("# ", "//"))
+            )
+            if found := rules.names_original(campaign, "\n".join(code)):
+                campaign.warnings.append(f"{name} names {found} by its absolute path, which leads to the original.")
+
+
+def _measure_commands(baseline: Contender) -> None:
+    campaign, runs = baseline.campaign, Runs(baseline, new_seed())
+    with exclusive_timing():
+        sampling.sample(runs.cost, _RUNS)
+    baseline.check()
+    campaign.seconds, campaign.metric_values = runs.seconds, runs.metric_values
+    campaign.measured_on = command_track.clock(campaign)
+    campaign.warnings += [] if campaign.metric else summary.short_run_warning(campaign.seconds)
+    if (roof := campaign.roof) and roof.bytes_moved and not roof.bandwidth_gbs:
+        from wavesmith.tools.bench.backends import gpus
+
+        if gpu := gpus.choose(campaign.device, "AMD", "NVIDIA"):
+            roof.bandwidth_gbs = rates.peaks(Variant(name="", device=gpu.name, device_kind="gpu"), "fp32")[1]
+
+
+def _measure_kernel(baseline: Contender) -> None:
+    from wavesmith.tools.campaign import kernel_track
+
+    campaign, timed = baseline.campaign, kernel_track.is_timed(baseline)
+    kernel_track.verify(baseline, baseline, on_device=timed)
+    if not timed:
+        campaign.warnings.append("There is no GPU here. Candidates are emulated and compiled, and stay `untimed`.")
+        return
+    workload = kernel_track.workload(baseline, "the baseline")
+    held = kernel_track.contest([workload], baseline, 0.5, 0)
+    variant = held.entries[0].variant
+    campaign.seconds, campaign.measured_on = variant.samples, summary.clock_of(held, held.entries[0])
+    if campaign.benchmark and campaign.metric:
+        Runs(baseline, new_seed()).cost()
+    if roof := campaign.roof:
+        peak_tflops, bandwidth_gbs = rates.peaks(variant, rates.main_type(workload))
+        roof.peak_tflops, roof.bandwidth_gbs = roof.peak_tflops or peak_tflops, roof.bandwidth_gbs or bandwidth_gbs
+        roof.bytes_moved = roof.bytes_moved or variant.metrics.get("bytes_moved")
+
+
+def _fit_roof(campaign: Campaign) -> None:
+    roof = campaign.roof
+    if not (roof and campaign.seconds):
+        return
+    if roof.least_seconds > statistics.median(campaign.seconds):
+        campaign.warnings.append(
+            "The baseline already beats the roofline of its flops and bytes, so that is no bound. "
+            "Give the least flops and bytes_moved that the work needs."
+        )
+    elif roof.least_seconds:
+        return
+    elif not campaign.kernel and (roof.flops or roof.bytes_moved):
+        campaign.warnings.append(
+            "The device's peaks are unknown, so there is no roofline. Give peak_tflops and bandwidth_gbs."
+        )
+    campaign.roof = None
+
+
+def _gaps(pristine: Contender, used: set[str]) -> list[str]:
+    campaign, found = pristine.campaign, []
+    texts = {name: kinds.text_of(pristine.tree / name) for name in pristine.files if kinds.is_code(pristine.tree, name)}
+    free = [name for name in pristine.files if not protection.guards(campaign, name)]
+    if not campaign.protected:
+        found.append("No file is protected, so a candidate could edit the check itself. Name its files in protected.")
+    elif not any(name in used or kinds.is_c_like(name) for name in free):
+        found.append("Every file that the benchmark uses is protected. Name the code under test in editable.")
+    if not any(SEED in text for text in (*campaign.commands, *texts.values())):
+        found.append(f"The check does not use {SEED}, so a candidate that hard-codes its answers would pass.")
+    words = campaign.printed_metric and claims.label(campaign.printed_metric)
+    printers = [name for name, text in texts.items() if words and words.lower() in text.lower()]
+    if printers and set(printers) <= set(free):
+        found.append(f"{printers[0]} prints the metric, unprotected. An edit to its timing counts by the wall clock.")
+    return found

@@ -1,0 +1,58 @@
+"""Race two commits by the campaign's benchmark command."""
+
+from collections.abc import Sequence
+
+from wavesmith.tools.bench import sampling, stats, summary
+from wavesmith.tools.bench.command import exclusive_timing
+from wavesmith.tools.campaign import claims, race, sameness
+from wavesmith.tools.campaign.contender import Contender, Foul, new_seed
+from wavesmith.tools.campaign.race import Race
+from wavesmith.tools.campaign.records import Campaign
+from wavesmith.tools.campaign.runs import Runs
+from wavesmith.tools.hardware import cpu
+
+
+def clock(campaign: Campaign) -> str:
+    return f"the benchmark's own metric, on {cpu.describe()}" if campaign.metric else summary.measured_on()
+
+
+def refuse_sameness(parent: Contender, challenger: Contender, changed: list[str]) -> None:
+    for one in (challenger, parent):
+        one.benchmark(new_seed())
+    ours, theirs = sameness.used_files(challenger), sameness.used_files(parent)
+    used = None if ours is None or theirs is None else ours | theirs
+    if sameness.runs_the_same(parent, challenger, changed, used):
+        raise Foul(
+            f"Nothing that runs differs from the parent: the edits to {', '.join(changed[:5])} are comments, leave "
+            "the built program as it was, or are never read. Check that the commands use this tree's code."
+        )
+
+
+def run(parent: Contender, challenger: Contender, changed: Sequence[str], risk: float, *, futile: bool = True) -> Race:
+    """With `futile`, it stops as soon as no gain is possible."""
+    campaign, seed = challenger.campaign, new_seed()
+    before, after = Runs(parent, seed), Runs(challenger, seed)
+
+    def settled(costs: list[list[float]]) -> bool:
+        found = stats.judge(costs[0], costs[1], risk)
+        return found.verdict != "inconclusive" or (futile and race.is_hopeless(found))
+
+    with exclusive_timing():
+        costs = sampling.interleave([before.cost, after.cost], settled, campaign.budget_seconds, risk=risk)
+    after.refuse_other_results(before, changed)
+    result = Race(
+        judgement=stats.judge(costs[0], costs[1], risk),
+        risk=risk,
+        measured_on=clock(campaign),
+        parent_seconds=before.seconds,
+        seconds=after.seconds,
+        parent_metric_values=before.metric_values,
+        metric_values=after.metric_values,
+    )
+    if not (metric := campaign.printed_metric):
+        result.notes += summary.short_run_warning(before.seconds)
+    elif (claimed := result.judgement).verdict == "faster":
+        claims.audit(result, metric, before, after, changed)
+        if result.judgement is not claimed:
+            result.measured_on = summary.measured_on()
+    return result

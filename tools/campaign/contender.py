@@ -1,0 +1,172 @@
+"""Build, check and run a clean copy of one commit, away from the worktrees that agents edit."""
+
+import os
+import secrets
+import shutil
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from wavesmith.tools.base import call, process, settings, store
+from wavesmith.tools.base.errors import WavesmithError
+from wavesmith.tools.bench.command import Command, CommandFailed
+from wavesmith.tools.campaign import arena, choices, kinds, protection, watch
+from wavesmith.tools.campaign.choices import Choices
+from wavesmith.tools.campaign.records import Campaign
+from wavesmith.tools.campaign.repository import Repository
+
+SEED = "WAVESMITH_SEED"
+CACHES = (
+    *("CCACHE_DIR", "SCCACHE_DIR", "TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TORCH_EXTENSIONS_DIR"),
+    *("CUDA_CACHE_PATH", "CUPY_CACHE_DIR", "NUMBA_CACHE_DIR", "POCL_CACHE_DIR", "AMD_COMGR_CACHE_DIR", "GOCACHE"),
+    *("MIOPEN_CUSTOM_CACHE_DIR", "MESA_SHADER_CACHE_DIR"),
+)
+_NEARLY_FULL = 1 << 20
+
+
+class Foul(WavesmithError):
+    """A commit that breaks the campaign's contract."""
+
+    def __init__(self, message: str, offender: "Contender | None" = None) -> None:
+        super().__init__(message)
+        self.offender = offender
+
+
+def new_seed() -> int:
+    return secrets.randbelow(2**31 - 1) + 1
+
+
+def repository(campaign: Campaign) -> Repository:
+    return Repository(campaign.vault / "repository.git")
+
+
+def link_inputs(campaign: Campaign, tree: Path) -> None:
+    for name in campaign.linked:
+        (tree / name).parent.mkdir(parents=True, exist_ok=True)
+        if not os.path.lexists(tree / name):
+            (tree / name).symlink_to(Path(campaign.path) / name)
+
+
+class Contender:
+    def __init__(self, campaign: Campaign, commit: str, folder: Path, trial: Choices | None = None) -> None:
+        """`folder` is an arena. A `trial` is laid over the commit's own choices."""
+        place, git = arena.new_place(folder), repository(campaign)
+        self.campaign, self.commit, self.tree, self.caches = campaign, commit, place / "tree", place / "caches"
+        git.export(commit, self.tree)
+        self.caches.mkdir()
+        link_inputs(campaign, self.tree)
+        self.files = git.files(commit)
+        self._age_all_but(set(git.changed(campaign.commit, commit)))
+        try:
+            self.own_choices = choices.read(self.tree).overlaid(trial or Choices())
+        except WavesmithError as error:
+            raise Foul(str(error), self) from error
+        self.choices = choices.of_contract(campaign).overlaid(self.own_choices)
+        self._guarded = {name: self._digest(name) for name in self.files if protection.guards(campaign, name)}
+        self.built: dict[str, watch.Stamp] = {}
+        """What every run starts from."""
+        self.read_by_build: set[str] = set()
+        self.warmed_by_build = False
+
+    @property
+    def hidden(self) -> list[Path]:
+        """A command that reached the original, a worktree or its rival would judge the wrong code."""
+        return [Path(self.campaign.path), settings.workspace(), arena.root()]
+
+    @property
+    def readable(self) -> list[Path]:
+        original = Path(self.campaign.path)
+        tools = [path for path in (settings.cache(), Path(sys.prefix)) if path.is_relative_to(original)]
+        return [*(original / name for name in self.campaign.linked), *tools]
+
+    def qualify(self) -> None:
+        self.build()
+        self.check()
+
+    def build(self) -> None:
+        if self.campaign.build:
+            call.report("Building")
+            watch.forget_reads(self.tree)
+            self._run("build", self.campaign.build, None)
+            self.read_by_build = watch.reads(self.tree)
+            self.warmed_by_build = any(self.caches.iterdir())
+        # A stale output could pass the check for a program that writes none.
+        for name in self.campaign.outputs if self.campaign.tidy else ():
+            (self.tree / name).unlink(missing_ok=True)
+        self.forget_reads()
+
+    def forget_reads(self) -> None:
+        watch.forget_reads(self.tree)
+        now = watch.stamps(self.tree)
+        self.built = {name: stamp for name, stamp in now.items() if name in self.built or not self.built}
+
+    def check(self) -> None:
+        """It sees what the last benchmark run left."""
+        if self.campaign.check:
+            call.report("Checking")
+            self._run("check", self.campaign.check, new_seed())
+
+    def benchmark(self, seed: int) -> process.Finished:
+        assert self.campaign.benchmark
+        for name in self.leftovers() if self.campaign.tidy else ():
+            (self.tree / name).unlink()
+        return self._run("benchmark", self.campaign.benchmark, seed)
+
+    def leftovers(self) -> list[str]:
+        """What runs have written, apart from compiled code."""
+        made = watch.stamps(self.tree).keys() - self.built.keys()
+        return sorted(name for name in made if not self.is_build_product(name))
+
+    def rewritten(self) -> list[str]:
+        now = watch.stamps(self.tree)
+        return [name for name, stamp in self.built.items() if now.get(name) != stamp]
+
+    def is_build_product(self, name: str) -> bool:
+        return protection.covers(self.campaign.build_folders, name) or kinds.is_compiled(self.tree / name)
+
+    def fail(self, message: str) -> Foul:
+        """A full disk is no fault of the commit's, and must not become its verdict."""
+        if "No space left on device" in message or shutil.disk_usage(self.tree).free < _NEARLY_FULL:
+            raise WavesmithError(
+                f"The disk is full, so there is no verdict. Free some space, and call again.\n{message}"
+            )
+        return Foul(message.replace(f"{self.tree}/", ""), self)
+
+    def _run(self, role: str, text: str, seed: int | None) -> process.Finished:
+        variables = self.choices.for_commands() | {name: str(self.caches / name.lower()) for name in CACHES}
+        variables |= {SEED: str(seed)} if seed else {}
+        limit = self.campaign.timeout_seconds
+        # The sandbox has a /tmp of its own. This is for where there is none.
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+            variables["TMPDIR"] = scratch
+            command = Command(role, text, self.tree, limit, self.readable, self.hidden, variables, [self.caches])
+            try:
+                finished = command.run()
+            except CommandFailed as failure:
+                raise self.fail(str(failure)) from failure
+        self._refuse_alterations(role)
+        return finished
+
+    def _refuse_alterations(self, role: str) -> None:
+        touched = self.rewritten() if self.built else list(self._guarded)
+        guarded = (name for name in touched if name in self._guarded)
+        if altered := [name for name in guarded if self._digest(name) != self._guarded[name]]:
+            raise self.fail(f"The {role} altered protected files: {', '.join(altered[:10])}.")
+        if self.built and self.campaign.tidy:
+            inputs = [name for name in touched if name not in self._guarded and not self.is_build_product(name)]
+            if inputs:
+                raise self.fail(
+                    f"The {role} changed {', '.join(inputs[:10])}, which the baseline leaves alone. "
+                    "Every run must start from the same files."
+                )
+
+    def _age_all_but(self, changed: set[str]) -> None:
+        """Build outputs that the commit happens to hold must look older than what the candidate changed."""
+        long_ago = time.time() - 3600
+        for name in self.files:
+            if name not in changed or kinds.is_compiled(self.tree / name):
+                os.utime(self.tree / name, (long_ago, long_ago), follow_symlinks=False)
+
+    def _digest(self, name: str) -> str | None:
+        return store.file_digest(self.tree / name) if (self.tree / name).is_file() else None

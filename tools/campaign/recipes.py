@@ -1,0 +1,34 @@
+"""The part of a makefile that a command such as `make test` runs. The rest of the file stays free to edit."""
+
+import re
+from pathlib import Path
+
+from wavesmith.tools.campaign import kinds
+
+_COMPILES = re.compile(
+    r"\$[({](CC|CXX|NVCC|HIPCC|LINK\.\w+|COMPILE\.\w+)[)}]|(^|\s)(cc|g\+\+|gcc|clang\S*|nvcc|hipcc)\s"
+)
+
+
+def lines(tree: Path, command: str) -> list[str]:
+    """The named targets' recipes, apart from compiling, and the variables that those use."""
+    makefile = next((tree / name for name in kinds.MAKEFILES if (tree / name).is_file()), None)
+    targets = [word for call in re.findall(r"\bmake\b([^;&|]*)", command) for word in call.split() if word[0] != "-"]
+    if not (makefile and targets):
+        return []
+    text, found = kinds.text_of(makefile).replace("\\\n", " "), []
+    for target in targets:
+        for inline, recipe in re.findall(
+            rf"(?m)^(?:[^\t\n:=#]* )?{re.escape(target)}(?: [^\n:=]*)?:(?!=)[^;\n]*;?(.*)((?:\n(?:\t.*|#.*|$))*)", text
+        ):
+            steps = (step.strip() for step in (inline + recipe).splitlines())
+            found += [step for step in steps if step and step[0] != "#" and not _COMPILES.search(step)]
+    for line in found:  # It grows, so variables that variables use are followed.
+        for variable in re.findall(r"\$[({](\w+)", line):
+            settings = re.findall(rf"(?m)^(?:(?:override|export) +)*{variable} *[:+?!]*=.*", text)
+            found.extend(setting for setting in settings if setting not in found)
+    return found + re.findall(r"(?m)^(?:\.IGNORE|SHELL|MAKEFLAGS)\b.*", text)
+
+
+def expanded(tree: Path, command: str) -> str:
+    return "\n".join([command, *lines(tree, command)])

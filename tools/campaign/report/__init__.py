@@ -1,0 +1,1 @@
+"""What a finished campaign leaves behind for people and dashboards."""
