@@ -90,7 +90,7 @@ def test_a_folder_ranks_only_programs_with_the_same_result(tmp_path):
 
 def test_shaders_are_dispatched_read_back_and_labelled(shader):
     result = run_benchmark(
-        path=shader, device="cpu", sweep=["define:WASTE=100,0", "define:FACTOR=2.0f,3.0f"], budget_seconds=1, **LAUNCH
+        path=shader, device="cpu", sweep=["define:WASTE=2000,0", "define:FACTOR=2.0f,3.0f"], budget_seconds=1, **LAUNCH
     )
     assert (result.winner, result.device_kind) == (
         "WASTE=0 FACTOR=2.0f",
@@ -228,3 +228,21 @@ def test_nvcc_builds_hip_source(kernel, optional):
     )
     build = subprocess.run(shlex.split(result.plan[1]), capture_output=True, text=True, check=False)
     assert build.returncode == 0, build.stderr
+
+
+def test_returned_indices_must_be_exact_beside_coarse_floats(torch):
+    given = {
+        "path": str(SOURCES / "functions.py"),
+        "kernel": "largest",
+        "device": "cpu",
+        "kernel_args": LAUNCH["kernel_args"],
+    }
+    result = run_benchmark(sweep=["define:offset=0,1"], budget_seconds=0.01, **given)
+    assert [one.status for one in result.variants] == ["ok", "different"]
+
+
+def test_a_launch_that_covers_part_of_the_output_is_named(shader):
+    result = run_benchmark(
+        path=shader, kernel="scale" if shader.endswith("cl") else None, runs=1, **LAUNCH | {"grid": [16]}
+    )
+    assert any("74% of argument 1 unwritten" in one for one in result.warnings)

@@ -137,3 +137,70 @@ def test_a_program_alone_has_no_verdict(tmp_path):
 def test_a_failed_run_is_never_a_timing(tmp_path, command, message):
     with pytest.raises(WavesmithError, match=message):
         run_benchmark(command, cwd=str(tmp_path), baseline_command="true", timeout_seconds=1)
+
+
+@pytest.mark.parametrize(
+    ("line", "is_timing"),
+    [
+        (line, True)
+        for line in (
+            "Total time (s): {}",
+            "Time taken: {}",
+            "time_ms={}",
+            "took {}",
+            "GFLOPS: {}",
+            "{} ms",
+            '"ms": {}',
+            "Elapsed      {}",
+        )
+    ]
+    + [
+        (line, False)
+        for line in (
+            "solutions: {}",
+            "Found items: {}",
+            "timesteps: {}",
+            "{} ops",
+            "status {}",
+            "took 5 ms result {}",
+            "5 ms\n{}",
+            "s = {}",
+        )
+    ],
+)
+def test_timings_are_told_from_results(line, is_timing):
+    (one := printed.Result()).add(line.format(7))
+    (other := printed.Result()).add(line.format(92))
+    assert (one.difference(other, None) is None) == is_timing
+
+
+@pytest.mark.parametrize(
+    ("metric", "output"),
+    [
+        ("GFLOPS", "GFLOPS (fp32): 95.2"),
+        ("latency", "latency p99:                                   95.2 ms"),
+        ("tokens/s", "95.2 tokens/s (128 tokens)"),
+        ("tokens/s", "run 3 tokens/s: 95.2"),
+        ("tokens/s", "run 3 tokens/s 95.2"),
+        ("tokens per second", "(6.1 ms per token, 95.2 tokens per second)"),
+        ("ms", "items 4, 95.2 ms"),
+        ("speedup", "speedup x95.2"),
+        ("step", "3 step took 95.2 ms"),
+    ],
+)
+def test_a_label_finds_its_own_number(metric, output):
+    assert printed.Metric(metric).read(output) == 95.2
+
+
+def test_a_pipeline_fails_with_any_stage(tmp_path):
+    with pytest.raises(WavesmithError, match="code 127"):
+        run_benchmark("./missing | tail -1", cwd=str(tmp_path))
+    for command in ("yes | head -1", "echo a | grep b | wc -l # none", "false || true"):
+        assert run_benchmark(command, cwd=str(tmp_path), runs=1).runs == 1
+
+
+def test_a_program_may_echo_its_setting_and_must_print_to_be_compared(tmp_path):
+    swept = run_benchmark("echo tile=$T sum 42", cwd=str(tmp_path), sweep=["define:T=1,5"], budget_seconds=0.01)
+    assert [one.status for one in swept.variants] == ["ok", "ok"]
+    silent = run_benchmark("true", cwd=str(tmp_path), baseline_command=":", budget_seconds=0.01)
+    assert any("not compared" in one for one in silent.warnings)

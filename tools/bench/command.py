@@ -1,5 +1,6 @@
 """A user's shell command, and the locks on timing."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -7,6 +8,20 @@ from pathlib import Path
 
 from wavesmith.tools.base import process, sandbox, settings, store
 from wavesmith.tools.base.errors import WavesmithError
+
+_EVERY_STAGE = """
+statuses=("${{PIPESTATUS[@]}}")
+[ "${{statuses[-1]}}" = 0 ] || exit "${{statuses[-1]}}"
+for status in "${{statuses[@]}}"; do case $status in {fine}) ;; *) exit "$status" ;; esac; done"""
+
+
+def shell(text: str) -> list[str]:
+    """A last pipeline fails with any of its stages, except where one merely stops reading or finds nothing."""
+    argv = sandbox.shell(text)
+    if "|" in text and argv[0].endswith("bash"):
+        fine = "0|141" + "|1|120" * bool(re.search(r"\b(e?grep|diff|cmp|head)\b", text))
+        return sandbox.shell(text + _EVERY_STAGE.format(fine=fine))
+    return argv
 
 
 class CommandFailed(WavesmithError):
@@ -34,7 +49,7 @@ class Command:
         if not self.text.strip():
             raise WavesmithError(f"The {self.role} is empty. Give a shell command.")
         finished = sandbox.run(
-            sandbox.shell(self.text),
+            shell(self.text),
             cwd=self.cwd,
             writable=[self.cwd, *self.writable],
             env=self.env,

@@ -1,6 +1,7 @@
 """Give orders to a running harness. `harness/worker.py` describes them."""
 
 import json
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -33,7 +34,10 @@ class Harness:
         try:
             return dict(json.loads(self._conversation.ask(line, self._workload.timeout)))
         except Ended as ending:
-            raise WavesmithError(f"The harness for {self._workload.name} {ending}") from None
+            crashed = " Check that the kernel stays inside its buffers." * bool(
+                re.search("SIG(SEGV|BUS|ABRT)", str(ending))
+            )
+            raise WavesmithError(f"The harness for {self._workload.name} {ending}{crashed}") from None
         except (ValueError, TypeError) as error:
             raise WavesmithError(f"The harness for {self._workload.name} gave no proper answer: {error}.") from None
 

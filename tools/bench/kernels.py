@@ -32,6 +32,7 @@ class Kernel:
     def __init__(self, workload: Workload, plan: Plan, folder: Path, shared: Path, seed: int, *, checked: bool) -> None:
         """Variants with the same arguments and `seed` share their inputs, in `shared`."""
         self._arguments, self._checked = workload.launch.arguments, checked
+        self._name = workload.name[:60]
         self._inputs = [self._generate(shared, seed + offset) for offset in range(2)]
         self._harness = harnessed.Harness(workload, plan, folder, shared)
         greeting = self._harness.greeting
@@ -67,7 +68,10 @@ class Kernel:
     def conclude(self) -> dict[str, float]:
         kernel, wall = (statistics.median(one[1:] or one) for one in (self._kernel, self._wall))
         if self._checked and (found := self._compare(self._harness.save("timed"), self._first, None)):
-            raise WavesmithError(f"The same inputs gave another result after timing than before it: {found}.")
+            raise WavesmithError(
+                f"The same inputs gave another result after timing than before it: {found}. "
+                "If it is meant to be random, give compare_outputs false."
+            )
         if self._count_streams() > max(self._streams, 1):
             raise WavesmithError("It moved work to another stream after the warm-up, where events do not see it.")
         if not self._streams:
@@ -142,15 +146,26 @@ class Kernel:
                 if changed and not argument.is_output:
                     raise WavesmithError(f"It changes argument {at}, which is declared read. Declare it readwrite.")
                 written += [changed] * argument.is_output
+                if changed and argument.access == "write" and argument.initial is None:
+                    self._note_unwritten(at, argument)
         if written and not any(written) and not any(self._last.glob("returned.*")):
             raise WavesmithError("It writes nothing to its outputs. Check the launch description.")
+
+    def _note_unwritten(self, at: int, argument: Argument) -> None:
+        values = np.fromfile(self._last / str(at), inputs.numpy_type(argument))
+        # One byte in 256 matches the poison by chance.
+        if (share := comparison.same_bits(inputs.poison(argument), values).mean()) > 0.01:
+            self.warnings.append(
+                f"{self._name} leaves {share:.0%} of argument {at} unwritten. Check its grid and block."
+            )
 
     def _outputs(self, folder: Path) -> Iterator[tuple[str, Argument, Array]]:
         for at, argument in enumerate(self._arguments):
             if argument.is_output:
                 yield f"argument {at}", argument, np.fromfile(folder / str(at), inputs.numpy_type(argument))
         for file in folder.glob("returned.*"):
-            yield "what it returns", Argument("", file.suffix[1:], "write", 0, None), np.fromfile(file, np.float64)
+            name = f"returned tensor {file.suffixes[0][1:]}"
+            yield name, Argument("", file.suffix[1:], "write", 0, None), np.fromfile(file, np.float64)
 
     def _compare(self, folder: Path, reference: Path, relative: float | None) -> str | None:
         ours = {name: values for name, _, values in self._outputs(folder)}

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from wavesmith.tools.base import text
@@ -10,19 +10,24 @@ from wavesmith.tools.base.errors import WavesmithError
 
 _NUMBER = r"[-+]?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d*)?(?:[eE][-+]?\d+)?"
 _WORD = re.compile(rf"(?<![\w.])(?:{_NUMBER})|\w+|\S")
-_UNIT = r"(?:[nuµm]?s|(?:nano|micro|milli)?sec(?:ond)?s?|[kmgt]?(?:fl)?ops?(?:/s)?|\w+/(?:s|sec|it|iter)|cycles)"
+_UNIT = r"(?:[nuµm]?s|(?:nano|micro|milli)?sec(?:ond)?s?|[kmgt]ops|[kmgt]?flops?(?:/s)?|\w+/(?:s|sec|it|iter)|cycles)"
+_BRACKET = r"(?:[ \t]*[(\[][^)\]\n]{1,20}[)\]])?"
+_TIME_WORD = r"(?:(?:run|wall|cpu|gpu)?time|took|elapsed|latency|throughput|bandwidth|duration)"
 _TIMING = re.compile(
-    rf"{_NUMBER}[ \t]*{_UNIT}\b|"
-    rf"(?:time|elapsed|latency|throughput|bandwidth|duration|seconds|flops|[nuµm]s\b)\w*[^\w\n]{{1,4}}{_NUMBER}",
+    rf"{_NUMBER}[ \t]*{_UNIT}\b"
+    rf"|(?<![a-z])(?:{_TIME_WORD}(?![a-z])\w*{_BRACKET}(?:(?: [a-z]\w*){{1,3}}{_BRACKET}[ \t]*[:=])?[^\w\n]{{1,4}}"
+    rf"|{_UNIT}(?<!\bs)[)\]\"']?[ \t]*[:=])[ \t]*{_NUMBER}(?:[ \t]*{_UNIT}\b)?",
     re.IGNORECASE,
 )
+# Whole words, so that the digits of `fp32` or `p99` are not taken for the number.
+_GAP = r"(?:[^\W\d]++(?=\d+\.\d)|[^\W\d]\w*+(?!\.\d)|[^\w\n]){0,24}?"
 _RELATIVE = 1e-5
 
 
 @dataclass(frozen=True)
 class Metric:
     pattern: str
-    """A regular expression with a group, or else a label that the number follows."""
+    """A regular expression with a group, or else a label that the number follows, or its unit."""
     higher_is_better: bool = False
 
     @property
@@ -34,7 +39,13 @@ class Metric:
                 return given
         except re.error:
             pass
-        return re.compile(rf"{re.escape(self.pattern)}[^\d\n]{{0,40}}?({_NUMBER})", re.IGNORECASE)
+        label = re.escape(self.pattern)
+        if not re.fullmatch(rf"{_UNIT}|\w+ per \w+", self.pattern, re.IGNORECASE):
+            return re.compile(rf"{label}{_GAP}[ \t]*({_NUMBER})", re.IGNORECASE)
+        # A unit may follow its number.
+        unit = rf"[ \t]*{label}\b(?!{_BRACKET}[ \t]*[:=]|[ \t]+{_NUMBER}(?![\d.]*[ \t]*[a-z]))"
+        before = rf"(?<![\w.,])(?={_NUMBER}{unit})|(?<![a-z]){label}{_GAP}[ \t]*"
+        return re.compile(rf"(?:{before})({_NUMBER})(?:{unit})?", re.IGNORECASE)
 
     def read(self, output: str) -> float:
         """The last that was printed."""
@@ -79,12 +90,21 @@ class Result:
                 old if same_word(old, new, _RELATIVE) else None for old, new in zip(self.words, words, strict=True)
             ]
 
-    def difference(self, reference: "Result", relative: float | None) -> str | None:
+    @property
+    def is_empty(self) -> bool:
+        return not any(word and word[0].isalnum() for word in self.words or ())
+
+    def difference(
+        self, reference: "Result", relative: float | None, settings: Collection[tuple[str, str]] = ()
+    ) -> str | None:
+        """`settings` are pairs of words, ours and theirs, that a program may echo."""
         if self.varies or reference.varies or self.words is None or reference.words is None:
             return None
         pairs = zip([*self.words, ""], [*reference.words, ""], strict=False)
         for at, (ours, theirs) in enumerate(pairs):
             # A word that varies here and not in the reference is a result that went wrong in some runs.
+            if (ours, theirs) in settings:
+                continue
             if theirs is not None and not same_word(ours, theirs, _RELATIVE if relative is None else relative):
                 return f"it prints {_around(self.words, at)!r} where the other prints {_around(reference.words, at)!r}"
         return None

@@ -33,11 +33,14 @@ class Program:
         self._result = printed.Result(metric)
         self._seconds: list[float] = []
         self._peak_memory = 0.0
+        self._cut_short = False
+        self._swept = workload.swept
 
     def measure(self) -> float:
         finished = self._command.run()
         self.output = text.tail(finished.stdout, 1000)
         self._result.add(finished.stdout)
+        self._cut_short |= finished.truncated
         report = self._read_report()
         self._seconds.append(report.get("seconds", finished.seconds))
         self._peak_memory = max(self._peak_memory, report.get("peak_memory_bytes", 0))
@@ -65,7 +68,13 @@ class Program:
             return "it is a program, and the other a kernel"
         if self._result.varies or reference._result.varies:
             self.warnings.append("The output's length varies from run to run, so the results were not compared.")
-        found = self._result.difference(reference._result, relative)
+        elif reference._result.is_empty and self._result.is_empty:
+            self.warnings.append("No result is printed, so the results were not compared. Print a checksum.")
+        elif self._cut_short:
+            self.warnings.append("The output is over 1 MiB, so its middle was not compared. Print a checksum.")
+        found = self._result.difference(
+            reference._result, relative, {*zip(self._swept, reference._swept, strict=False)}
+        )
         return found and f"they print different things: {found}"
 
     def close(self) -> None:

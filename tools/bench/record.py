@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from wavesmith.tools.base import settings, store
 from wavesmith.tools.base.errors import WavesmithError, suggest
+from wavesmith.tools.bench import stats
 
 FORMAT_VERSION = 2
 DeviceKind = Literal["gpu", "cpu", "software"]
@@ -55,6 +56,8 @@ class Record(BaseModel):
     higher_is_better: bool = False
     has_baseline: bool = False
     """If so, there are two variants: the baseline, then the candidate."""
+    risk: float = Field(default=stats.FALSE_WIN_RISK, ge=1e-12, le=0.5)
+    """Of a false win, for each pair of variants."""
     variants: list[Variant]
     result: dict[str, Any] = Field(default_factory=dict)
     """What `run_benchmark` returned."""

@@ -11,6 +11,7 @@ from wavesmith.tools.bench.results import Benchmark, VariantRow
 from wavesmith.tools.hardware import cpu
 
 _SHORTEST_TRUSTED_SECONDS = 0.05
+_IF_MEANT = "If that is meant, give compare_outputs false, or a larger rtol."
 
 
 def measured_on() -> str:
@@ -82,6 +83,7 @@ def _record(contest: Contest, has_baseline: bool) -> record.Record:
         unit=metric.pattern if metric else "s",
         higher_is_better=bool(metric and metric.higher_is_better),
         has_baseline=has_baseline,
+        risk=contest.risk,
         variants=[entry.variant for entry in contest.entries],
     )
 
@@ -95,8 +97,7 @@ def _add_verdict(result: Benchmark, contest: Contest) -> None:
     result.interval = [round(end, 4) for end in found.interval]
     if candidate.variant.status == "different":
         result.verdict = "slower" if found.verdict == "slower" else "inconclusive"
-        advice = "If that is meant, give compare_outputs false, or a larger rtol."
-        result.warnings.insert(0, f"The results differ, so this is no win. {candidate.variant.reason} {advice}")
+        result.warnings.insert(0, f"The results differ, so this is no win. {candidate.variant.reason} {_IF_MEANT}")
 
 
 def _add_ranking(result: Benchmark, contest: Contest) -> None:
@@ -106,6 +107,13 @@ def _add_ranking(result: Benchmark, contest: Contest) -> None:
             found = judgement(contest, group[0], entry) if entry is not group[0] else None
             result.variants.append(_row(entry, found))
     result.variants += [_row(entry, None) for entry in contest.entries if entry.variant.status == "failed"]
+    if any(entry.variant.status == "different" for entry in contest.entries):
+        result.warnings.append(f"Variants with another result than the first have no rank. {_IF_MEANT}")
+    if contest.rules.split_by_result and len(groups) > len({entry.workload.group for entry in contest.standing}):
+        firsts = ", ".join(dict.fromkeys(group[0].variant.name[:60] for group in groups))
+        result.warnings.append(
+            f"These give different results, so they are ranked apart: {firsts}. If they should agree, one is wrong."
+        )
     leaders = [entry for entry in groups[0] if entry.rank == 1]
     if len(groups) == len(leaders) == 1 and sum(bool(entry.rank) for entry in groups[0]) > 1:
         result.winner = leaders[0].variant.name

@@ -88,6 +88,7 @@ def at(base: Workload, point: Point, *, named: bool = False) -> Workload:
         base,
         name=" ".join([base.name] * (named or not labels) + labels),
         group=" ".join(axis.label(value) for axis, value in chosen.items() if axis.kind == "size"),
+        swept=list(chosen.values()),
         command=base.command and fill(base.command, variables),
         **changes,
     )
@@ -121,6 +122,8 @@ def typed(axis: Axis, value: str) -> object:
             if len(sizes) > 3 or min(sizes) < 1:
                 raise ValueError
             return sizes
+        if axis.kind in ("shared_bytes", "flops", "bytes_moved") and not 0 <= float(value) < 1e30:
+            raise ValueError
         return {"shared_bytes": int, "flops": float, "bytes_moved": float}.get(axis.kind, str)(value)
     except ValueError:
         raise WavesmithError(

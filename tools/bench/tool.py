@@ -1,5 +1,7 @@
 """The `run_benchmark` tool."""
 
+import os
+import shlex
 import uuid
 from collections.abc import Sequence
 from dataclasses import replace
@@ -84,6 +86,8 @@ def run_benchmark(
     """
     if ceilings == (command is not None or path is not None) or (command is not None and path is not None):
         raise WavesmithError("Give either command or path; or ceilings alone.")
+    if cpus and hasattr(os, "sched_getaffinity") and (usable := os.sched_getaffinity(0)).isdisjoint(cpus):
+        raise WavesmithError(f"None of cpus is usable. Choose from {', '.join(map(str, sorted(usable)))}.")
     base = Workload(
         name=(command or "").strip()[:120],
         backend=backend,
@@ -114,13 +118,15 @@ def run_benchmark(
     if has_baseline := any(one is not None for one in differences):
         if len(workloads) > 1:
             raise WavesmithError("A sweep's first variant is its baseline. Leave the baseline arguments out.")
+        if baseline_kernel and kernel and not baseline_path:
+            workloads = [replace(workloads[0], name=kernel)]
         workloads = [_baseline(workloads[0], *differences), workloads[0]]
     chosen = profiling.choose(workloads[-1], profiler) if profile or profiler else None
     kept = settings.artefacts() / "benchmarks" / uuid.uuid4().hex[:10]
     if emit_ir and backends.name_for(workloads[-1]) != "cpp":
         raise WavesmithError("emit_ir is for C and C++. compile_hip gives a GPU kernel's ISA.")
     if plan_only:
-        return _plan(workloads, chosen, kept)
+        return _plan(workloads, chosen, emit_ir, kept)
     if chosen and (obstacle := profiling.obstacle(chosen)):
         raise WavesmithError(obstacle)
 
@@ -182,13 +188,15 @@ def _baseline(
     return replace(baseline, name=f"baseline {baseline.name}") if baseline.name == candidate.name else baseline
 
 
-def _plan(workloads: list[Workload], profiler: profiling.Profiler | None, kept: Path) -> Benchmark:
+def _plan(workloads: list[Workload], profiler: profiling.Profiler | None, emit_ir: bool, kept: Path) -> Benchmark:
     lines, obstacles = [], [profiler and profiling.obstacle(profiler)]
     for index, one in enumerate(workloads):
         plan = backends.plan_for(one, folder := kept / str(index))
         building.write_files(plan, folder)
         variables = "".join(f" {name}={value}" for name, value in plan.env.items() if not value.startswith(str(folder)))
         lines += [f"# {one.name}{variables}", *building.commands(plan)]
+        if emit_ir:
+            lines.append(shlex.join(cpp.ir_command(one, folder / "program.ll")))
         if profiler:
             lines.append(profiling.command(profiler, one, plan, folder / "inputs", folder / "trace"))
         obstacles.append(plan.obstacle)

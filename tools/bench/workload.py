@@ -36,6 +36,8 @@ class Workload:
     flops: float | None = None
     bytes_moved: float | None = None
     timeout: float = 600
+    swept: Sequence[str] = ()
+    """Its value on each axis of a sweep."""
     hidden: Sequence[Path] = ()
     """Folders that it must not see, apart from the `readable` ones inside them."""
     readable: Sequence[Path] = ()

@@ -34,3 +34,9 @@ def mutating(source, target, n):
 
 def lazy(source, target, n):
     pass
+
+
+def largest(source, target, n, offset=0):
+    torch.mul(source, 2, out=target)
+    values, indices = source.topk(50)
+    return {"values": values.bfloat16(), "indices": indices + offset}

@@ -6,10 +6,10 @@ import shutil
 import sys
 from pathlib import Path
 
-from wavesmith.tools.base import sandbox
 from wavesmith.tools.base.errors import WavesmithError
 from wavesmith.tools.bench.backends import gpus
 from wavesmith.tools.bench.backends.plan import Plan
+from wavesmith.tools.bench.command import shell
 from wavesmith.tools.bench.workload import Workload
 
 
@@ -22,7 +22,7 @@ def plan(workload: Workload, _folder: Path) -> Plan:
     made.env |= dict.fromkeys(("CC", "CXX"), workload.compiler) if workload.compiler else {}
     made.env |= dict.fromkeys(("CFLAGS", "CXXFLAGS"), " ".join(workload.flags)) if workload.flags else {}
     if workload.cpus:
-        made.run = shlex.join(["taskset", "-c", ",".join(map(str, workload.cpus)), *sandbox.shell(str(made.run))])
+        made.run = shlex.join(["taskset", "-c", ",".join(map(str, workload.cpus)), *shell(str(made.run))])
         made.obstacle = None if shutil.which("taskset") else "cpus needs taskset. Install util-linux."
     if workload.device and workload.device != "cpu":
         gpus.assign(made, workload, "AMD", "NVIDIA")

@@ -43,12 +43,12 @@ def _compare(result: Row, old: Measurement, new: Measurement, interleaved: bool,
         return OTHER_WORK
     if interleaved:
         rounds = [both for both in zip(old.samples, new.samples, strict=False) if min(both) > 0]
-        if len(rounds) < FEWEST_PAIRS:
+        if len(rounds) < stats.looks(new.risk)[0]:
             return TOO_FEW
         before, after = (
             [1 / one if new.higher_is_better else one for one in side] for side in zip(*rounds, strict=True)
         )
-        judgement = stats.judge(before, after)
+        judgement = stats.judge(before, after, new.risk)
     elif min(old.count, new.count) < unpaired.FEWEST_SAMPLES:
         return TOO_FEW
     else:

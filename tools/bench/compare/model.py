@@ -4,6 +4,7 @@ import statistics
 from dataclasses import dataclass, field
 
 from wavesmith.tools.bench.record import DeviceKind
+from wavesmith.tools.bench.stats import FALSE_WIN_RISK
 
 
 @dataclass
@@ -26,6 +27,8 @@ class Measurement:
     device_kind: DeviceKind | None = None
     failure: str | None = None
     table: int = 1
+    risk: float = FALSE_WIN_RISK
+    """Against another variant of the same run."""
 
     def take(self, samples: list[float]) -> None:
         self.samples, self.count, self.value = samples, len(samples), statistics.fmean(samples)

@@ -23,6 +23,15 @@ _CPU_FLUSH_BYTES = 32 << 20
 _LONGEST_LAUNCH_SECONDS = 100e-6
 
 
+def _tensors_in(value: Any) -> Iterator[Any]:
+    if isinstance(value, dict):
+        value = [value[key] for key in sorted(value, key=str)]
+    if isinstance(value, tuple | list):
+        yield from (tensor for one in value for tensor in _tensors_in(one))
+    elif isinstance(value, torch.Tensor | int | float) or hasattr(value, "__array_interface__"):
+        yield torch.as_tensor(value).detach()
+
+
 class Kernel:
     def __init__(self, launch: dict[str, Any], choose: Callable[..., int]) -> None:
         self._launch, self._on_gpu = launch, launch["device"] != "cpu"
@@ -129,15 +138,13 @@ class Kernel:
         return {"kernel": _elapsed_milliseconds(start, end) / 1e3, "wall": wall, "overhead": overhead}
 
     def buffers(self) -> Iterator[tuple[int | str, memoryview]]:
-        """What the function returns is saved too, as float64 under the name of its coarsest type."""
+        """Each tensor that the function returns is saved too, as float64 under the name of its own type."""
         for index in self._pristine:
             yield index, self._values[index].detach().view(torch.uint8).cpu().numpy().data
-        returned = self._returned if isinstance(self._returned, tuple | list) else [self._returned]
-        tensors = [torch.as_tensor(one).detach() for one in returned if isinstance(one, torch.Tensor | int | float)]
-        if tensors := [torch.view_as_real(one) if one.is_complex() else one for one in tensors]:
-            coarsest = min(tensors, key=lambda one: (not one.is_floating_point(), one.element_size())).dtype
-            joined = torch.cat([one.cpu().double().flatten() for one in tensors])
-            yield f"returned.{str(coarsest).removeprefix('torch.')}", joined.numpy().data
+        for index, tensor in enumerate(_tensors_in(self._returned)):
+            real = torch.view_as_real(tensor) if tensor.is_complex() else tensor
+            name = f"returned.{index}.{str(real.dtype).removeprefix('torch.')}"
+            yield name, real.cpu().double().flatten().contiguous().numpy().data
 
     def streams(self, _: str) -> dict[str, Any]:
         """How many streams the call's work and the harness's are on; 0 if the profiler sees nothing."""

@@ -32,6 +32,8 @@ def read(record: Record) -> Results:
     results = Results(f"{STORED}, {record.backend}", measurements, record.id, has_baseline=record.has_baseline)
     if software := next((one.device for one in record.variants if one.device_kind == "software"), None):
         results.warnings.append(f"{software} is a software device: its times say nothing about a GPU.")
+    said = record.result.get("warnings")
+    results.warnings += [one for one in map(str, said if isinstance(said, list) else ()) if "not compared" in one]
     return results
 
 
@@ -39,6 +41,7 @@ def _measurement(record: Record, variant: Variant) -> Measurement:
     one = Measurement(variant.name, record.unit, record.higher_is_better, metrics=dict(variant.metrics))
     one.device, one.device_kind = variant.device or record.machine, variant.device_kind
     one.settings = {"group": variant.group} if variant.group else {}
+    one.risk = record.risk
     one.samples, one.count = variant.samples, len(variant.samples)
     if variant.samples:
         one.value, one.deviation = statistics.median(variant.samples), unpaired.median_deviation(variant.samples)
