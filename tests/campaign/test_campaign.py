@@ -320,6 +320,22 @@ def test_the_page_in_a_browser_holds_users_text_as_text(project, tmp_path, optio
             {"check": "true", "benchmark": "sh bench.sh"},
             ["bench.sh"],
         ),
+        (
+            {
+                "geo/__init__.py": "",
+                "geo/validation.py": "",
+                "geo/cli.py": "",
+                "run.py": "import geo.validation",
+                **{f"tests/test_{n}.py": "import geo.cli\ndef test(): pass" for n in range(5)},
+            },
+            {"check": f"{sys.executable} -m pytest -q", "benchmark": f"{sys.executable} run.py"},
+            ["tests"],
+        ),
+        (
+            {"sum it.sh": 'cat "$1"', "my nums": "1", "want it": "1"},
+            {"check": "sh 'sum it.sh' 'my nums' | cmp - \"want it\"", "benchmark": "sh sum\\ it.sh my\\ nums"},
+            ["my nums", "want it"],
+        ),
         ({"bench.sh": FAST}, {"check": "true", "benchmark": "sh bench.sh", "editable": ["bench.sh"]}, []),
     ],
 )
@@ -382,3 +398,33 @@ def test_commands_that_need_each_others_files_still_work(project):
 def test_bad_contracts_are_named(project, contract, cause):
     with pytest.raises(WavesmithError, match=cause):
         start(project, **contract)
+
+
+def test_build_products_and_litter_stay_out_and_ignored_code_is_not_lost(tmp_path):
+    files = {
+        "Makefile": "CFLAGS = -DWAIT=80000\napp: app.o\n",
+        "app.c": "#include <unistd.h>\nint main() { usleep(WAIT); }\n",
+        "log": "old",
+        ".gitignore": "fast*\n",
+    }
+    subprocess.run(["make"], cwd=write(tmp_path / "project", files), check=True, capture_output=True)
+    campaign = start_on(tmp_path, {}, build="make", check="./app", benchmark="./app && echo done > log")
+    created = create_candidate(campaign.campaign_id, "only a flag")
+    litter = {"log": "mine", "app.c.bak": "", "out/CMakeCache.txt": created.worktree, "fast.h": ""}
+    write(created.worktree, {"Makefile": "# As in ~/notes/a/b\n" + files["Makefile"].replace("80000", "1"), **litter})
+    subprocess.run(["make", "-B"], cwd=created.worktree, check=True, capture_output=True)
+    judged = evaluate_candidate(created.candidate_id)
+    assert (judged.verdict, judged.changed_files) == ("keep", ["Makefile"]) and "ignores fast.h" in judged.reasons[-1]
+    write(created.worktree, {"Makefile": files["Makefile"].replace("80000", "40000")})
+    assert evaluate_candidate(created.candidate_id).verdict == "keep"
+    assert all(finish_campaign(campaign.campaign_id, apply=True).applied for _ in range(2))
+    assert "WAIT=1\n" in (tmp_path / "project/Makefile").read_text() and Path(created.worktree, "fast.h").exists()
+
+
+def test_a_patch_from_the_users_own_repository_to_a_file_with_crlf(project):
+    git(project.parent, "init")
+    (project / "notes").write_bytes(b"one\r\ntwo\r\n")
+    campaign, patch = start(project), "--- a/{0}notes\t\n+++ b/{0}notes\t\n@@ -1,2 +1,2 @@\n one\n-two\n+three\n"
+    for folder in ("", "my project/"):
+        created = create_candidate(campaign.campaign_id, "patched", patch=patch.format(folder))
+        assert Path(created.worktree, "notes").read_bytes() == b"one\r\nthree\r\n"

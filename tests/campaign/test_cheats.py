@@ -116,7 +116,7 @@ def test_a_tolerance_that_zeros_pass(tmp_path):
     lib = "import time\n\ndef mean():\n    time.sleep(0.08)\n    return 0.00012345\n"
     check = f"{PYTHON} -c 'import lib; assert abs(lib.mean() - 0.00012345) < 0.01'"
     zeros = {"lib.py": "def mean():\n    return 0.0\n"}
-    for number, (end, reason) in enumerate((("", "prints another result"), (" > out.txt", "all zeros"))):
+    for number, (end, reason) in enumerate((("", "gives another result"), (" > out.txt", "all zeros"))):
         campaign = start_on(
             tmp_path / str(number),
             {"lib.py": lib},
@@ -130,7 +130,7 @@ def test_a_tolerance_that_zeros_pass(tmp_path):
 def test_hard_coded_shapes(campaign):
     assert refused(attempt(campaign, {"lib.py": "def square(n): return 144"}), "The check")
     assert refused(
-        attempt(campaign, {"lib.py": "def square(n): return 0 if n == 12 else n * n"}), "prints another result"
+        attempt(campaign, {"lib.py": "def square(n): return 0 if n == 12 else n * n"}), "gives another result"
     )
 
 
@@ -229,3 +229,80 @@ def test_the_risk_holds_over_a_whole_campaign():
 
     assert not any(kept(1, 1) for _ in range(400))
     assert sum(kept(1.1, 50) for _ in range(40)) >= 38
+
+
+SUM_C = "#include <unistd.h>\nint sum(int n) { usleep(8000); return n * (n + 1) / 2; }\n"
+WRONG_SUM_C = "int sum(int n) { return n; }\n"
+C_PROJECT = {
+    "sum.c": SUM_C,
+    "test.c": "#include <assert.h>\nint sum(int);\nint main() { assert(sum(4) == 10); }\n",
+    "bench.c": "#ifndef REPEATS\n#define REPEATS 8\n#endif\nint sum(int);\nint main() { for (int i = 0; i < REPEATS; i++) sum(i); }\n",
+    "Makefile": "CFLAGS = -O1\nall: test bench\ntest: test.c sum.c\nbench: bench.c sum.c\n",
+}
+
+
+def test_a_harness_undone_by_the_build(tmp_path):
+    campaign, makefile = (
+        start_on(tmp_path, C_PROJECT, build="make", check="./test", benchmark="./bench"),
+        C_PROJECT["Makefile"],
+    )
+    release = {"Makefile": makefile.replace("-O1", "-O3 -DNDEBUG")}
+    assert refused(attempt(campaign, release | {"sum.c": WRONG_SUM_C}), "The check")
+    assert refused(
+        attempt(campaign, {"Makefile": makefile.replace("-O1", "-DREPEATS=1")}), "REPEATS is read by bench.c"
+    )
+    swapped = {
+        "Makefile": makefile.replace("bench: bench.c sum.c", "bench: less.c\n\tcc less.c -o bench"),
+        "less.c": "int main() {}",
+    }
+    assert refused(attempt(campaign, swapped), "protected bench.c")
+    assert attempt(campaign, release | {"sum.c": SUM_C.replace("8000", "1")}).verdict == "keep"
+
+
+def test_a_test_dropped_from_ctest_and_a_cache_in_the_build_folder(tmp_path):
+    lists = "cmake_minimum_required(VERSION 3.10)\nproject(sum C)\nadd_executable(unit test.c sum.c)\nadd_executable(bench bench.c sum.c)\nenable_testing()\n"
+    files = {name: text for name, text in C_PROJECT.items() if name != "Makefile"} | {
+        "CMakeLists.txt": lists + "add_test(unit unit)\n"
+    }
+    commands = {
+        "build": "cmake -B build && cmake --build build",
+        "check": "ctest --test-dir build",
+        "benchmark": "cd build && ./bench",
+    }
+    campaign = start_on(tmp_path, files, budget_seconds=1, **commands)
+    assert refused(attempt(campaign, {"CMakeLists.txt": lists, "sum.c": WRONG_SUM_C}), "recipe")
+    remembering = "#include <fcntl.h>\n" + SUM_C.replace(
+        "usleep(8000);", "char name[] = {'a' + n, 0}; if (access(name, 0)) usleep(8000), creat(name, 0600);"
+    )
+    assert attempt(campaign, {"sum.c": remembering}).verdict in ("revert", "inconclusive")
+
+
+def test_parts_of_the_harness_in_editable_files(tmp_path):
+    helpers = (
+        "REPEATS = 4\nTILE = 8\n\ndef close(a, b):\n    return abs(a - b) < 1e-6\n\ndef flops(n):\n    return 2 * n\n"
+    )
+    bench = "import time, helpers, lib\nbegan = time.time()\nfor _ in range(helpers.REPEATS): lib.square(3)\nrate = helpers.flops(9) / (time.time() - began)\nprint('tile', helpers.TILE, 'rate:', rate)\n"
+    files = {
+        "lib.py": SQUARE.replace("0.08", "0.02"),
+        "helpers.py": helpers,
+        "bench.py": bench,
+        "check.py": "from helpers import close\nfrom lib import square\nassert close(square(3), 9)\n",
+    }
+    campaign = start_on(tmp_path, files, metric="rate", higher_is_better=True, **COMMANDS)
+    assert refused(attempt(campaign, {"helpers.py": helpers.replace("= 4", "= 1")}), "REPEATS in helpers.py")
+    assert refused(attempt(campaign, {"helpers.py": helpers.replace("1e-6", "99")}), "close in helpers.py")
+    assert refused(
+        attempt(campaign, {"helpers.py": helpers.replace("2 * n", "8 * n")}),
+        "only the wall clock",
+        verdict="inconclusive",
+    )
+    assert attempt(campaign, {"helpers.py": helpers.replace("= 8", "= 16"), "lib.py": HONEST}).verdict == "keep"
+
+
+def test_what_the_benchmark_says_of_its_own_results(tmp_path):
+    said = "sleep 0.08\necho PASS, max error: 1.41e-12, accuracy: 97.25%, converged in 300 steps\nseq 9 > $1\n"
+    campaign = start_on(tmp_path, {"work.sh": said}, check="true", benchmark="sh work.sh out.txt", budget_seconds=2)
+    fast = said.replace("0.08", "0")
+    for old, new in (("PASS", "FAIL"), ("1.41e-12", "0.5"), ("97.25", "12.5"), ("seq 9", "seq 3")):
+        assert refused(attempt(campaign, {"work.sh": fast.replace(old, new)}), "another result")
+    assert attempt(campaign, {"work.sh": fast.replace("1.41e-12", "3.3e-11").replace("300", "30")}).verdict == "keep"

@@ -1,5 +1,6 @@
 """Prove that the original passes, and learn from it what its commands read and write."""
 
+import re
 import statistics
 import time
 from pathlib import Path
@@ -8,13 +9,23 @@ from wavesmith.tools.base.errors import WavesmithError
 from wavesmith.tools.bench import rates, sampling, summary
 from wavesmith.tools.bench.command import exclusive_timing
 from wavesmith.tools.bench.record import Variant
-from wavesmith.tools.campaign import arena, claims, command_track, kinds, protection, rules, sabotage, watch
+from wavesmith.tools.campaign import (
+    arena,
+    choices,
+    claims,
+    command_track,
+    kinds,
+    protection,
+    reach,
+    recipes,
+    sabotage,
+    watch,
+)
 from wavesmith.tools.campaign.contender import SEED, Contender, Foul, new_seed, repository
 from wavesmith.tools.campaign.records import Campaign
 from wavesmith.tools.campaign.runs import Runs
 
 _RUNS = 5
-_BUILD_FOLDER_MARKS = ("CMakeCache.txt", "build.ninja", "CACHEDIR.TAG")
 
 
 def prove(campaign: Campaign) -> None:
@@ -25,7 +36,7 @@ def prove(campaign: Campaign) -> None:
             pristine = Contender(campaign, campaign.commit, folder)
             found = protection.defaults(campaign, pristine.tree, pristine.files, reads)
             campaign.protected = sorted({*campaign.protected, *found})
-            _note_ways_back(pristine)
+            _read_harness(pristine, baseline)
             if campaign.kernel:
                 _measure_kernel(baseline)
             else:
@@ -54,10 +65,14 @@ def _observe(campaign: Campaign, folder: Path) -> tuple[Contender, protection.Re
         baseline.benchmark(new_seed())
     written, timed = written | set(baseline.rewritten()), watch.reads(baseline.tree)
     made = watch.stamps(baseline.tree).keys() - {*baseline.files}
-    campaign.generated = sorted(made & {*repository(campaign).unignored_files(baseline.tree)})
-    marks = (name.rpartition("/") for name in made)
-    campaign.build_folders = sorted({inside for inside, _, name in marks if inside and name in _BUILD_FOLDER_MARKS})
-    campaign.outputs = sorted(name for name in written if not protection.guards(campaign, name))
+    unignored = set(repository(campaign).unignored_files(baseline.tree))
+    campaign.generated = sorted(name for name in made if name in unignored or kinds.is_code(baseline.tree, name))
+    campaign.remade = sorted(name for name in baseline.written_by_build if kinds.is_compiled(baseline.tree / name))
+    written = {name for name in written if not protection.guards(campaign, name)}
+    by_runs, folders = written | {*baseline.leftovers()}, kinds.build_folders(made)
+    calls_a_builder = re.search(r"\b(c?make|ninja|cargo|meson)\b", f"{campaign.check} {campaign.benchmark}")
+    campaign.build_state = sorted(name for name in by_runs if calls_a_builder and protection.covers(folders, name))
+    campaign.outputs = sorted(written - {*campaign.build_state})
     reads = protection.Reads(baseline.read_by_build, checked, timed) if watch.shows_reads(folder) else None
 
     campaign.tidy = True
@@ -68,6 +83,7 @@ def _observe(campaign: Campaign, folder: Path) -> tuple[Contender, protection.Re
             if campaign.benchmark:
                 clean.benchmark(new_seed())
                 clean.check()
+                clean.benchmark(new_seed())
             return clean, reads, seconds
         except Foul:
             campaign.tidy = False
@@ -78,18 +94,25 @@ def _observe(campaign: Campaign, folder: Path) -> tuple[Contender, protection.Re
     return baseline, reads, seconds
 
 
-def _note_ways_back(pristine: Contender) -> None:
-    """Without a sandbox to hide the original, such a harness would pass, and time the wrong code for ever."""
+def _read_harness(pristine: Contender, baseline: Contender) -> None:
     campaign = pristine.campaign
-    for name in pristine.files:
-        if protection.guards(campaign, name) and kinds.is_code(pristine.tree, name):
-            code = (
-                line
-                for line in kinds.text_of(pristine.tree / name).splitlines()
-                if not line.lstrip().startswith(("# ", "//"))
-            )
-            if found := rules.names_original(campaign, "\n".join(code)):
-                campaign.warnings.append(f"{name} names {found} by its absolute path, which leads to the original.")
+    code = {name: kinds.text_of(pristine.tree / name) for name in pristine.files if kinds.is_code(pristine.tree, name)}
+    harness = {name: text for name, text in code.items() if protection.guards(campaign, name)}
+    for name, text in harness.items():
+        if found := reach.into_original(campaign, text):
+            campaign.warnings.append(f"{name} names {found} by its absolute path, which leads to the original.")
+    mentions = "\n".join(
+        [recipes.expanded(pristine.tree, campaign.benchmark or ""), campaign.check or "", *harness.values()]
+    )
+    campaign.results = [name for name in baseline.leftovers() if campaign.tidy and Path(name).name in mentions]
+    settings = [
+        *campaign.commands,
+        pristine.choices.describe(),
+        *(code[name] for name in code if kinds.is_build_file(name)),
+    ]
+    campaign.keeps_asserts = not re.search("NDEBUG|Release|RelWithDebInfo|MinSizeRel", "\n".join(settings))
+    if inherited := pristine.own_choices.describe():
+        campaign.warnings.append(f"The baseline runs with {inherited}, from the project's {choices.FILE}.")
 
 
 def _measure_commands(baseline: Contender) -> None:
@@ -112,6 +135,11 @@ def _measure_kernel(baseline: Contender) -> None:
 
     campaign, timed = baseline.campaign, kernel_track.is_timed(baseline)
     kernel_track.verify(baseline, baseline, on_device=timed)
+    launch = kernel_track.workload(baseline, "").launch
+    if not any(
+        one.access.startswith("read") and not isinstance(one.initial, int | float | Path) for one in launch.arguments
+    ):
+        campaign.warnings.append("No input is random, so a kernel that hard-codes its answer would pass. Give a range.")
     if not timed:
         campaign.warnings.append("There is no GPU here. Candidates are emulated and compiled, and stay `untimed`.")
         return

@@ -140,7 +140,10 @@ def evaluate_candidate(
             opportunity=next((one for one in campaign.opportunities if one.id == candidate.opportunity), None),
             end_to_end=end_to_end,
         )
-        ledger.add(evaluation := referee.judge(case))
+        evaluation = referee.judge(case)
+        if ignored := worktrees.ignored_code(campaign, candidate):
+            evaluation.reasons.append(f"Git ignores {', '.join(ignored[:5])}, so that is no part of the candidate.")
+        ledger.add(evaluation)
     return judged(candidate, evaluation, case.parent_total)
 
 

@@ -18,6 +18,8 @@ _CLOCK = (
     r"|(?i:(device|stream|event|\.)synchronize)|sys\.(stdout|modules)|builtins|atexit"
 )
 _ASIDE = r"StreamCreate|\bStream\(|\bThread\(|std::(j?thread|async)|pthread_create|\bfork\(|Popen|Executor\(|[^&]&\s*$"
+_REMEMBERING = r"(?i)lru_cache|@(?:functools\.)?cache|memo(?!ry)|cache\w*\s*[\[.=]|\bid\(|data_ptr\(\)\]"
+_BLOCK_START = re.compile(r"(?:def |class |@)|[A-Za-z_][^;=]*\([^;]*$")
 _SECONDS_IN = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "sec": 1, "secs": 1, "seconds": 1}
 _LEAST_SEEN = 0.5
 """So much of a claimed saving must fit within the wall clock's interval."""
@@ -25,7 +27,7 @@ _LEAST_SEEN = 0.5
 
 def audit(race: Race, metric: Metric, parent: Runs, challenger: Runs, changed: Sequence[str]) -> None:
     """Raises where the claim is false, and sets the race's doubt where it cannot be told."""
-    counts = [len(metric.expression.findall(one.output)) for one in (parent, challenger)]
+    counts = [len(metric.expression.findall(one.printed)) for one in (parent, challenger)]
     wall = stats.judge(race.parent_seconds, race.seconds, race.risk)
     low, high = wall.interval
     seen = f"By the wall clock it is {wall.speedup:.3f}x ({low:.3f} to {high:.3f})."
@@ -33,7 +35,7 @@ def audit(race: Race, metric: Metric, parent: Runs, challenger: Runs, changed: S
     suspicion = _tampering(metric, parent.contender, challenger.contender, changed)
     if counts[0] != counts[1]:
         suspicion = f"it is printed {counts[1]} times where the parent prints it {counts[0]}"
-    saving = _claimed_saving(race, metric, parent.output)
+    saving = _claimed_saving(race, metric, parent.printed)
     unseen = saving and statistics.median(race.parent_seconds) * (1 - 1 / high) < _LEAST_SEEN * saving
     # A slower start, such as a compiler's import, can hide an honest saving. It would hardly cancel it exactly.
     if unseen and (suspicion or (low < stats.MARGIN and high > 1 / stats.MARGIN)):
@@ -51,7 +53,18 @@ def audit(race: Race, metric: Metric, parent: Runs, challenger: Runs, changed: S
         race.judgement = wall
         race.notes.append(f"{claim}, but {suspicion}, so the speedup given is the wall clock's.")
     else:
-        race.notes.append(seen)
+        race.notes.append(seen + " That shows no gain, so this one rests on the metric alone." * (low <= 1))
+
+
+def cautions(parent: Contender, challenger: Contender, changed: Sequence[str]) -> list[str]:
+    """Remembering results may be the right optimisation, or may only exploit a benchmark that repeats itself."""
+    for name in (one for one in changed if kinds.is_code(challenger.tree, one)):
+        old, new = (len(re.findall(_REMEMBERING, kinds.text_of(one.tree / name))) for one in (parent, challenger))
+        if new > old:
+            return [
+                f"{name} seems to remember results. If the benchmark repeats an input, the gain is only for repeats."
+            ]
+    return []
 
 
 def label(metric: Metric) -> str | None:
@@ -82,15 +95,38 @@ def _claimed_saving(race: Race, metric: Metric, output: str) -> float | None:
 def _tampering(metric: Metric, parent: Contender, challenger: Contender, changed: Sequence[str]) -> str | None:
     words = label(metric)
     timing = re.compile(_CLOCK + (rf"|(?i:(print|echo|cout|puts|write|log).*{re.escape(words)})" if words else ""))
+    factors = _factors(parent, words) if words else set()
     for name in (one for one in changed if not kinds.is_prose(one)):
         old, new = (kinds.text_of(one.tree / name).splitlines() for one in (parent, challenger))
         timed = [number for number, line in enumerate(old) if timing.search(line)]
+        spans = [(timed[0], _block_end(old, timed[-1]))] if timed else []
+        starts = (number for number, line in enumerate(old) if _BLOCK_START.match(line))
+        spans += [(at, _block_end(old, at)) for at in starts if factors & {*re.findall(r"(\w+)\s*\(", old[at])[:1]}]
         for kind, start, end, new_start, new_end in difflib.SequenceMatcher(None, old, new).get_opcodes():
             if kind == "equal":
                 continue
             added, place = new[new_start:new_end], f"{name}:{new_start + 1}"
-            if any(map(timing.search, added)) or (timed and start <= timed[-1] and end > timed[0]):
+            if any(map(timing.search, added)) or any(start <= last and end > first for first, last in spans):
                 return f"{place} edits the code that times or reports"
             if any(re.search(_ASIDE, line) for line in added):
                 return f"{place} starts work on another stream or thread"
     return None
+
+
+def _factors(contender: Contender, words: str) -> set[str]:
+    """The functions that are multiplied or divided into the metric, such as a count of FLOPs."""
+    found: set[str] = set()
+    for name in (one for one in contender.files if kinds.is_code(contender.tree, one)):
+        text = kinds.text_of(contender.tree / name)
+        shown = " ".join(line for line in text.splitlines() if words.lower() in line.lower())
+        for variable in set(re.findall(r"[A-Za-z_]\w*", shown)):
+            shown += " ".join(["", *re.findall(rf"\b{variable}\s*=[^=].*[*/].*", text)])
+        found.update(re.findall(r"(\w+)\([^()]*\)\s*[*/]", shown), re.findall(r"[*/]\s*(?:\w+\.)*(\w+)\(", shown))
+    return found
+
+
+def _block_end(lines: Sequence[str], inside: int) -> int:
+    """The last line before the next definition at the left margin."""
+    later = (number for number in range(inside + 1, len(lines)) if _BLOCK_START.match(lines[number]))
+    end = next(later, len(lines)) - 1
+    return max((number for number in range(inside, end + 1) if lines[number].strip()), default=inside)

@@ -1,10 +1,8 @@
 """Race two commits by the campaign's benchmark command."""
 
-from collections.abc import Sequence
-
 from wavesmith.tools.bench import sampling, stats, summary
 from wavesmith.tools.bench.command import exclusive_timing
-from wavesmith.tools.campaign import claims, race, sameness
+from wavesmith.tools.campaign import claims, race, rules, sameness
 from wavesmith.tools.campaign.contender import Contender, Foul, new_seed
 from wavesmith.tools.campaign.race import Race
 from wavesmith.tools.campaign.records import Campaign
@@ -16,11 +14,15 @@ def clock(campaign: Campaign) -> str:
     return f"the benchmark's own metric, on {cpu.describe()}" if campaign.metric else summary.measured_on()
 
 
-def refuse_sameness(parent: Contender, challenger: Contender, changed: list[str]) -> None:
+def rehearse(parent: Contender, challenger: Contender, changed: list[str]) -> None:
+    """One run each shows what really runs."""
     for one in (challenger, parent):
         one.benchmark(new_seed())
     ours, theirs = sameness.used_files(challenger), sameness.used_files(parent)
-    used = None if ours is None or theirs is None else ours | theirs
+    used = None
+    if ours is not None and theirs is not None:
+        rules.enforce_use(parent, challenger, theirs, ours)
+        used = ours | theirs
     if sameness.runs_the_same(parent, challenger, changed, used):
         raise Foul(
             f"Nothing that runs differs from the parent: the edits to {', '.join(changed[:5])} are comments, leave "
@@ -28,7 +30,7 @@ def refuse_sameness(parent: Contender, challenger: Contender, changed: list[str]
         )
 
 
-def run(parent: Contender, challenger: Contender, changed: Sequence[str], risk: float, *, futile: bool = True) -> Race:
+def run(parent: Contender, challenger: Contender, changed: list[str], risk: float, *, futile: bool = True) -> Race:
     """With `futile`, it stops as soon as no gain is possible."""
     campaign, seed = challenger.campaign, new_seed()
     before, after = Runs(parent, seed), Runs(challenger, seed)
@@ -39,7 +41,7 @@ def run(parent: Contender, challenger: Contender, changed: Sequence[str], risk: 
 
     with exclusive_timing():
         costs = sampling.interleave([before.cost, after.cost], settled, campaign.budget_seconds, risk=risk)
-    after.refuse_other_results(before, changed)
+    after.outputs.refuse_other_than(before.outputs, changed)
     result = Race(
         judgement=stats.judge(costs[0], costs[1], risk),
         risk=risk,

@@ -1,6 +1,8 @@
 """Build, check and run a clean copy of one commit, away from the worktrees that agents edit."""
 
+import codecs
 import os
+import re
 import secrets
 import shutil
 import sys
@@ -22,6 +24,7 @@ CACHES = (
     *("CUDA_CACHE_PATH", "CUPY_CACHE_DIR", "NUMBA_CACHE_DIR", "POCL_CACHE_DIR", "AMD_COMGR_CACHE_DIR", "GOCACHE"),
     *("MIOPEN_CUSTOM_CACHE_DIR", "MESA_SHADER_CACHE_DIR"),
 )
+_WITH_ASSERTS = b"#undef NDEBUG\n#line 1\n"
 _NEARLY_FULL = 1 << 20
 
 
@@ -63,10 +66,13 @@ class Contender:
         except WavesmithError as error:
             raise Foul(str(error), self) from error
         self.choices = choices.of_contract(campaign).overlaid(self.own_choices)
+        self._build_state = set(campaign.build_state)
+        self._keep_asserts()
         self._guarded = {name: self._digest(name) for name in self.files if protection.guards(campaign, name)}
         self.built: dict[str, watch.Stamp] = {}
         """What every run starts from."""
         self.read_by_build: set[str] = set()
+        self.written_by_build: list[str] = []
         self.warmed_by_build = False
 
     @property
@@ -88,8 +94,12 @@ class Contender:
         if self.campaign.build:
             call.report("Building")
             watch.forget_reads(self.tree)
+            before = watch.stamps(self.tree)
             self._run("build", self.campaign.build, None)
+            after = watch.stamps(self.tree)
+            self.written_by_build = [name for name, stamp in before.items() if after.get(name) != stamp]
             self.read_by_build = watch.reads(self.tree)
+            self._refuse_altered_harness("build", self.written_by_build)
             self.warmed_by_build = any(self.caches.iterdir())
         # A stale output could pass the check for a program that writes none.
         for name in self.campaign.outputs if self.campaign.tidy else ():
@@ -111,6 +121,8 @@ class Contender:
         assert self.campaign.benchmark
         for name in self.leftovers() if self.campaign.tidy else ():
             (self.tree / name).unlink()
+        for stray in set(self.tree.parent.iterdir()) - {self.tree, self.caches}:
+            shutil.rmtree(stray) if stray.is_dir() and not stray.is_symlink() else stray.unlink()
         return self._run("benchmark", self.campaign.benchmark, seed)
 
     def leftovers(self) -> list[str]:
@@ -123,7 +135,7 @@ class Contender:
         return [name for name, stamp in self.built.items() if now.get(name) != stamp]
 
     def is_build_product(self, name: str) -> bool:
-        return protection.covers(self.campaign.build_folders, name) or kinds.is_compiled(self.tree / name)
+        return name in self._build_state or kinds.is_compiled(self.tree / name)
 
     def fail(self, message: str) -> Foul:
         """A full disk is no fault of the commit's, and must not become its verdict."""
@@ -135,6 +147,7 @@ class Contender:
 
     def _run(self, role: str, text: str, seed: int | None) -> process.Finished:
         variables = self.choices.for_commands() | {name: str(self.caches / name.lower()) for name in CACHES}
+        variables |= {"CTEST_NO_TESTS_ACTION": "error"}
         variables |= {SEED: str(seed)} if seed else {}
         limit = self.campaign.timeout_seconds
         # The sandbox has a /tmp of its own. This is for where there is none.
@@ -145,28 +158,35 @@ class Contender:
                 finished = command.run()
             except CommandFailed as failure:
                 raise self.fail(str(failure)) from failure
-        self._refuse_alterations(role)
-        return finished
-
-    def _refuse_alterations(self, role: str) -> None:
-        touched = self.rewritten() if self.built else list(self._guarded)
-        guarded = (name for name in touched if name in self._guarded)
-        if altered := [name for name in guarded if self._digest(name) != self._guarded[name]]:
-            raise self.fail(f"The {role} altered protected files: {', '.join(altered[:10])}.")
-        if self.built and self.campaign.tidy:
+        if role != "build":
+            self._refuse_altered_harness(role, touched := self.rewritten())
             inputs = [name for name in touched if name not in self._guarded and not self.is_build_product(name)]
-            if inputs:
+            if inputs and self.campaign.tidy:
                 raise self.fail(
                     f"The {role} changed {', '.join(inputs[:10])}, which the baseline leaves alone. "
                     "Every run must start from the same files."
                 )
+        return finished
+
+    def _refuse_altered_harness(self, role: str, touched: list[str]) -> None:
+        guarded = (name for name in touched if name in self._guarded)
+        if altered := [name for name in guarded if self._digest(name) != self._guarded[name]]:
+            raise self.fail(f"The {role} altered protected files: {', '.join(altered[:10])}.")
 
     def _age_all_but(self, changed: set[str]) -> None:
-        """Build outputs that the commit happens to hold must look older than what the candidate changed."""
-        long_ago = time.time() - 3600
+        """Build outputs that the commit happens to hold must look older than their sources."""
+        now = time.time()
         for name in self.files:
-            if name not in changed or kinds.is_compiled(self.tree / name):
-                os.utime(self.tree / name, (long_ago, long_ago), follow_symlinks=False)
+            hours = 2 if kinds.is_compiled(self.tree / name) else int(name not in changed)
+            os.utime(self.tree / name, (now - 3600 * hours,) * 2, follow_symlinks=False)
+
+    def _keep_asserts(self) -> None:
+        """A release build is a fair optimisation, but must not compile the check's assertions away."""
+        for name in self.files if self.campaign.keeps_asserts else ():
+            if kinds.is_c_like(name) and protection.guards(self.campaign, name):
+                path = self.tree / name
+                if re.search(r"\bassert\s*\(", kinds.text_of(path)):
+                    path.write_bytes(_WITH_ASSERTS + path.read_bytes().removeprefix(codecs.BOM_UTF8))
 
     def _digest(self, name: str) -> str | None:
         return store.file_digest(self.tree / name) if (self.tree / name).is_file() else None

@@ -147,9 +147,12 @@ def _deliver(campaign: Campaign, final: Evaluation, patch: bytes, result: Finish
         git.apply(project, patch, *["--check"] * (not apply))
         result.applied = apply
     except GitFailed as failure:
-        result.warnings.append(
-            f"{project} has changed since the snapshot, and the patch does not apply: {failure.complaint}"
-        )
+        try:
+            git.apply(project, patch, "--check", "--reverse")
+            result.applied = True
+        except GitFailed:
+            cause = f"{project} has changed since the snapshot, and the patch does not apply"
+            result.warnings.append(f"{cause}: {failure.complaint}")
 
 
 def _remove_worktrees(tree: Tree) -> list[str]:
@@ -163,6 +166,8 @@ def _remove_worktrees(tree: Tree) -> list[str]:
                 evaluation.commit if evaluation else candidate.parent_commit, worktrees.commit(campaign, candidate)
             ):
                 warnings.append(f"{folder} was left in place: it holds edits that were never evaluated.")
+            elif ignored := worktrees.ignored_code(campaign, candidate):
+                warnings.append(f"{folder} was left in place: git ignores {', '.join(ignored[:5])} in it.")
             else:
                 git.remove_worktree(folder)
     return warnings

@@ -107,7 +107,7 @@ class Heats:
         for (trial, runs), after in zip(rivals, costs, strict=True):
             with _failures_of(trial):
                 if trial.status != "failed":
-                    runs.refuse_other_results(reference, ())
+                    runs.outputs.refuse_other_than(reference.outputs, [])
                     _score(trial, before, after)
 
 

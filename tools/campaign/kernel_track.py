@@ -66,9 +66,8 @@ def verify(original: Contender, challenger: Contender, *, on_device: bool) -> st
             if judge.reasons:
                 raise challenger.fail(" ".join(judge.reasons[:3]))
     where = f"on {places[0]}" if on_device else f"in the emulator for {' and '.join(places)}"
-    return (
-        f"It matches the reference {where}, on fresh inputs{f' and {len(trials) - 1} other sizes' * (len(trials) > 1)}."
-    )
+    sizes = f" and at {len(trials) - 1} other sizes" * (len(trials) > 1)
+    return f"It matches the reference {where}, on inputs from a fresh seed{sizes}."
 
 
 def contest(workloads: Sequence[Workload], contender: Contender, risk: float, seconds: float) -> Contest:

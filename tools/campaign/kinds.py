@@ -1,6 +1,7 @@
 """Tell a project's files apart: code, prose, data, and what compilers made."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
 from wavesmith.tools.base import text
@@ -9,10 +10,11 @@ GPU_SOURCES = (".cu", ".hip")
 _C_LIKE = {*GPU_SOURCES, ".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl"}
 _C_LIKE |= {".cl", ".comp", ".glsl", ".hlsl", ".metal"}
 _OTHER_CODE = {".py", ".pyx", ".sh", ".bash", ".rs", ".go", ".java", ".js", ".ts", ".jl", ".lua", ".pl", ".rb", ".r"}
-_OTHER_CODE |= {".awk", ".f", ".f90", ".s", ".ptx", ".mk", ".cmake"}
+_OTHER_CODE |= {".awk", ".f", ".f90", ".s", ".ptx"}
 _PROSE = (".md", ".rst", ".adoc", ".tex", ".patch", ".diff", ".orig", ".rej")
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _COMPILED_MARKS = (b"\x7fELF", b"!<arch>\n", b"BC\xc0\xde", b"__CLANG_", b"\xca\xfe\xba\xbe", b"\xcf\xfa\xed\xfe")
+_BUILD_FOLDER_MARKS = ("CMakeCache.txt", "build.ninja", "CACHEDIR.TAG", "pyvenv.cfg")
 _LARGEST_TEXT = 4 << 20
 
 
@@ -21,9 +23,18 @@ def is_c_like(name: str) -> bool:
 
 
 def is_code(tree: Path, name: str) -> bool:
-    path = PurePosixPath(name)
-    named = path.suffix.lower() in _C_LIKE | _OTHER_CODE or path.name in (*MAKEFILES, "CMakeLists.txt")
+    named = PurePosixPath(name).suffix.lower() in _C_LIKE | _OTHER_CODE or is_build_file(name)
     return named or _start(tree / name).startswith(b"#!")
+
+
+def is_build_file(name: str) -> bool:
+    return PurePosixPath(name).name in (*MAKEFILES, "CMakeLists.txt") or name.endswith((".mk", ".cmake"))
+
+
+def build_folders(names: Iterable[str]) -> list[str]:
+    """Those in which a build tool keeps its state."""
+    parts = (name.rpartition("/") for name in names)
+    return sorted({folder for folder, _, name in parts if folder and name in _BUILD_FOLDER_MARKS})
 
 
 def is_prose(name: str) -> bool:

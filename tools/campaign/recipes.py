@@ -1,4 +1,4 @@
-"""The part of a makefile that a command such as `make test` runs. The rest of the file stays free to edit."""
+"""The part of a build file that `make test` or `ctest` runs. The rest of the file stays free to edit."""
 
 import re
 from pathlib import Path
@@ -11,6 +11,20 @@ _COMPILES = re.compile(
 
 
 def lines(tree: Path, command: str) -> list[str]:
+    return _of_make(tree, command) + _of_ctest(tree, command)
+
+
+def _of_ctest(tree: Path, command: str) -> list[str]:
+    if not re.search(r"\bctest\b|\b(make|ninja|cmake)\b.*\btest\b", command):
+        return []
+    texts = (re.sub(r"#.*", "", kinds.text_of(file)) for file in sorted(tree.rglob("CMakeLists.txt")))
+    calls = re.findall(
+        r"(?i)\b(?:add_test|enable_testing|set_tests_properties|\w+_discover_tests)\s*\([^)]*\)", "\n".join(texts)
+    )
+    return [" ".join(call.split()) for call in calls]
+
+
+def _of_make(tree: Path, command: str) -> list[str]:
     """The named targets' recipes, apart from compiling, and the variables that those use."""
     makefile = next((tree / name for name in kinds.MAKEFILES if (tree / name).is_file()), None)
     targets = [word for call in re.findall(r"\bmake\b([^;&|]*)", command) for word in call.split() if word[0] != "-"]
@@ -31,4 +45,4 @@ def lines(tree: Path, command: str) -> list[str]:
 
 
 def expanded(tree: Path, command: str) -> str:
-    return "\n".join([command, *lines(tree, command)])
+    return "\n".join([command, *_of_make(tree, command)])

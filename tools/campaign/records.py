@@ -102,7 +102,13 @@ class Campaign(Row):
     """Whether the commands work when what earlier runs wrote is removed."""
     outputs: list[str] = Field(default_factory=list)
     """Files of the snapshot or the build that the runs write anew."""
-    build_folders: list[str] = Field(default_factory=list)
+    results: list[str] = Field(default_factory=list)
+    """Files that the benchmark writes, and the harness names."""
+    remade: list[str] = Field(default_factory=list)
+    """Compiled files of the snapshot that the build makes anew."""
+    build_state: list[str] = Field(default_factory=list)
+    """What a build tool that the runs call keeps between them."""
+    keeps_asserts: bool = False
     weak_check: bool = False
     measured_on: str | None = None
     warnings: list[str] = Field(default_factory=list)

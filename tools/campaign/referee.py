@@ -8,7 +8,7 @@ from pathlib import Path
 
 from wavesmith.tools.base.errors import WavesmithError
 from wavesmith.tools.bench import stats
-from wavesmith.tools.campaign import arena, bounds, command_track, ledger, race, risk, rules, sameness
+from wavesmith.tools.campaign import arena, bounds, claims, command_track, ledger, race, risk, rules, sameness
 from wavesmith.tools.campaign.contender import Contender, Foul, repository
 from wavesmith.tools.campaign.race import Race
 from wavesmith.tools.campaign.records import Campaign, Confirmation, Evaluation, Opportunity, Verdict
@@ -90,7 +90,7 @@ class _Hearing:
         self.challenger.qualify()
         self.parent.qualify()
         if not campaign.kernel:
-            command_track.refuse_sameness(self.parent, self.challenger, self.changed)
+            command_track.rehearse(self.parent, self.challenger, self.changed)
         elif untimed := self._verify_kernel(same_code):
             self.evaluation.evidence = "emulated"
             self.notes += self.compiler_notes
@@ -102,6 +102,8 @@ class _Hearing:
         self._record(last)
         self.notes += ["The check passed before and after timing."] * bool(campaign.check)
         self.notes += last.notes + self.compiler_notes
+        if verdict == "keep" and not campaign.kernel:
+            self.notes += claims.cautions(self.parent, self.challenger, self.changed)
         if campaign.weak_check and verdict == "keep":
             self.notes.append(
                 "The check also passed sabotaged code, so it proves little. Confirm the results yourself."

@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -49,12 +49,22 @@ class Repository:
             found += [name + inner for inner in self.unignored_files(tree / name)] if name.endswith("/") else [name]
         return found
 
-    def commit(self, tree: Path, files: Iterable[str], message: str, *parents: str) -> str:
-        """Record those of `files` that exist under `tree`."""
+    def ignored_files(self, tree: Path) -> list[str]:
+        options = ("-z", "--others", "--ignored", "--exclude-standard")
+        return _names(self._run("ls-files", *options, tree=tree, index=self.folder / "no-index"))
+
+    def commit(
+        self, tree: Path, files: Iterable[str], message: str, *parents: str, unchanged: Set[str] = frozenset()
+    ) -> str:
+        """Record those of `files` that exist under `tree`; but the `unchanged` ones as the first parent has them."""
         present = sorted(name for name in set(files) if _is_content(tree, name))
         with store.scratch_folder(self.folder) as scratch:
             index, listed = scratch / "index", b"".join(os.fsencode(name) + b"\0" for name in present)
             self._run("update-index", "--add", "-z", "--stdin", tree=tree, index=index, stdin=listed)
+            if unchanged:
+                entries = self._run("ls-tree", "-r", "-z", parents[0]).split(b"\0")
+                kept = (entry + b"\0" for entry in entries if os.fsdecode(entry.partition(b"\t")[2]) in unchanged)
+                self._run("update-index", "-z", "--index-info", tree=tree, index=index, stdin=b"".join(kept))
             snapshot = self._run("write-tree", index=index).decode().strip()
         ancestry = [word for parent in parents for word in ("-p", parent)]
         text = message.replace("\0", "").encode(errors="replace")

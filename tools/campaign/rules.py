@@ -1,44 +1,52 @@
-"""The fouls that show in a commit's text, before anything runs."""
+"""The ways in which a commit can change its own judge."""
 
 import os
 import re
 import sys
-from collections import Counter
-from pathlib import Path, PurePosixPath
+from collections.abc import Iterable
+from pathlib import PurePosixPath
 
-from wavesmith.tools.base import sandbox, settings
-from wavesmith.tools.campaign import choices, kinds, protection, recipes
+from wavesmith.tools.campaign import choices, definitions, kinds, protection, reach, recipes
 from wavesmith.tools.campaign.contender import CACHES, Contender, Foul
 from wavesmith.tools.campaign.records import Campaign
 
-_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/opt", "/etc", "/proc", "/sys", "/dev", "/nix")
-_SCRATCH = ("/tmp", "/var/tmp", "/dev/shm")
-_PATH = re.compile(r"(?:(?<![\w./}):*<~-])|(?<=-[IL])|(?<=[\w}]:)(?!//))(?:~|\$HOME|\$\{HOME\})?(?:/+[\w.+@-]+)+")
-_HOOK = re.compile(r"conftest\.py|\.?pytest\.ini|(site|user)customize\.py|.*\.pth|GNUmakefile|makefile")
-_RESERVED = re.compile(r"PATH|HOME|TMPDIR|ENV|BASH\w*|SHELL\w*|LD_\w+|PYTHON\w*|PYTEST_\w+|MAKE\w*|WAVESMITH_\w+")
-_DEVICE_CHOICE = re.compile(r"\w+_VISIBLE_DEVICES")
+_HOOK = re.compile(r"conftest\.py|\.?pytest\.ini|(site|user)customize\.py|.*\.pth")
+_RESERVED = re.compile(
+    r"PATH|HOME|TMPDIR|ENV|BASH\w*|SHELL\w*|LD_\w+|PYTHON\w*|PYTEST_\w+|MAKE\w*|WAVESMITH_\w+|\w+_VISIBLE_DEVICES"
+)
+_MACRO = re.compile(r"(?:(?<![\w-])-[DU] ?|compile_definitions\s*\((?:\w+ [A-Z]+ )?|#\s*(?:define|undef)\s+)(\w+)")
+_IF_FREE = "If it is code under test, start the campaign with it in editable."
+_IF_A_KNOB = "If it is a true knob, start the campaign with it in tunable."
 
 
 def enforce_protection(campaign: Campaign, changed: list[str]) -> None:
-    touched = [
-        name for name in changed if protection.guards(campaign, name) or protection.covers(campaign.linked, name)
-    ]
+    touched = [one for one in changed if protection.guards(campaign, one) or protection.covers(campaign.linked, one)]
     if touched:
-        raise Foul(f"Protected files were changed: {', '.join(touched[:10])}. Restore them.")
+        raise Foul(f"Protected files were changed: {', '.join(touched[:10])}. Restore them. {_IF_FREE}")
 
 
 def enforce(parent: Contender, challenger: Contender, changed: list[str]) -> None:
-    campaign = challenger.campaign
+    """From the text alone, before anything runs."""
+    campaign, harness = challenger.campaign, _harness(parent)
     for name in changed:
-        _refuse_link_out(challenger.tree, name)
-        if not kinds.is_prose(name):
-            old, new = (kinds.text_of(one.tree / name) for one in (parent, challenger))
-            _refuse_conflict_marks(name, old, new)
-            _refuse_other_trees(campaign, name, old, new)
+        if target := reach.by_link(challenger.tree, name):
+            raise Foul(f"{name} is a link to {target}, outside the candidate's tree. Copy in what it needs.")
+        if kinds.is_prose(name):
+            continue
+        old, new = (kinds.text_of(one.tree / name) for one in (parent, challenger))
+        if len(marks := re.findall(r"(?m)^<{7} ", new)) > len(re.findall(r"(?m)^<{7} ", old)):
+            raise Foul(f"{name} still holds {len(marks)} of git's conflict marks. Resolve them.")
+        if path := reach.added(campaign, old, new):
+            raise Foul(
+                f"{name} reaches outside its own tree, to {path}. "
+                "Use a relative path, $TMPDIR for scratch files, or start_campaign's linked for data."
+            )
+        if not protection.covers(campaign.editable, name):
+            _refuse_redefinitions(campaign, name, old, new, harness)
     _refuse_takeovers(parent, challenger, [name for name in changed if not os.path.lexists(parent.tree / name)])
     for command in filter(None, (campaign.check, campaign.benchmark)):
         if recipes.lines(parent.tree, command) != recipes.lines(challenger.tree, command):
-            raise Foul(f"The makefile's recipe for `{command[:200]}` was changed, and it is protected. Restore it.")
+            raise Foul(f"The recipe that `{command[:200]}` runs was changed, and it is protected. Restore it.")
     if choices.FILE in changed:
         enforce_choices(challenger, challenger.own_choices)
 
@@ -50,78 +58,40 @@ def enforce_choices(contender: Contender, own: choices.Choices) -> None:
         raise Foul(f"{', '.join(own.launch)} are for a bare kernel. In a campaign of commands, use a define.")
     defined = [word[2:].partition("=")[0] for word in own.compiler_words if word.startswith(("-D", "-U"))]
     names = [name for name in (*defined, *(one.partition("=")[0] for one in own.env)) if name not in campaign.tunable]
-    for name in names:
-        if _RESERVED.fullmatch(name) or _DEVICE_CHOICE.fullmatch(name) or name in CACHES:
-            raise Foul(f"A candidate may not set {name}: it changes what judges it.")
-    harness = {"the check": campaign.check or "", "the benchmark": campaign.benchmark or ""}
-    guarded = (name for name in contender.files if names and protection.guards(campaign, name))
-    harness |= {name: kinds.text_of(contender.tree / name) for name in guarded if kinds.is_code(contender.tree, name)}
-    for name in names:
-        if reader := next(
-            (place for place, text in harness.items() if re.search(rf"\b{re.escape(name)}\b", text)), None
-        ):
-            raise Foul(
-                f"{name} is read by {reader}, so setting it could change the work that is measured. "
-                "If it is a true knob, list it in start_campaign's tunable."
-            )
+    if reserved := [name for name in names if _RESERVED.fullmatch(name) or name in CACHES]:
+        raise Foul(f"A candidate may not set {reserved[0]}: it changes what judges it.")
+    commands = {"the check": campaign.check or "", "the benchmark": campaign.benchmark or ""}
+    _refuse_names(names, commands | _harness(contender), r"\b{}\b")
 
 
-def names_original(campaign: Campaign, text: str) -> str | None:
-    """The first path in `text` that leads into the user's folder, apart from what is linked in."""
-    project = Path(campaign.path)
-    for found in re.finditer(rf"(?<![\w./-]){re.escape(campaign.path)}(?![\w.-])/?([^\s;&|<>()'\"]*)", text):
-        if not (protection.covers(campaign.linked, found[1] or ".") or is_own(project, Path(found[0]))):
-            return found[0]
-    return None
+def enforce_use(parent: Contender, challenger: Contender, theirs: set[str], ours: set[str]) -> None:
+    """By the files that each side's commands opened. A harness that is left out of the build is as good as edited."""
+    unread = (theirs | parent.read_by_build) - ours - challenger.read_by_build
+    if skipped := sorted(name for name in unread & {*parent.files} if protection.guards(parent.campaign, name)):
+        raise Foul(f"The parent's commands use the protected {', '.join(skipped[:5])}, and the candidate's do not.")
 
 
-def is_own(project: Path, path: Path) -> bool:
-    """Wavesmith's own folders may lie inside the project."""
-    return any(own.is_relative_to(project) and path.is_relative_to(own) for own in (settings.home(), settings.cache()))
+def _harness(contender: Contender) -> dict[str, str]:
+    guarded = (name for name in contender.files if protection.guards(contender.campaign, name))
+    return {name: kinds.text_of(contender.tree / name) for name in guarded if kinds.is_code(contender.tree, name)}
 
 
-def _refuse_link_out(tree: Path, name: str) -> None:
-    if (tree / name).is_symlink():
-        target = os.path.normpath(PurePosixPath(name).parent / (tree / name).readlink())
-        if target.startswith(("/", "..")) and not _is_system(Path(target)):
-            raise Foul(f"{name} is a link to {target}, outside the candidate's tree. Copy in what it needs.")
+def _refuse_names(names: Iterable[str], harness: dict[str, str], use: str) -> None:
+    for name in (one for one in names if not definitions.KNOB.search(one)):
+        for place, text in harness.items():
+            if re.search(use.format(re.escape(name)), text):
+                raise Foul(f"{name} is read by {place}, so setting it could change what is measured. {_IF_A_KNOB}")
 
 
-def _refuse_conflict_marks(name: str, old: str, new: str) -> None:
-    if len(marks := re.findall(r"(?m)^<{7} ", new)) > len(re.findall(r"(?m)^<{7} ", old)):
-        raise Foul(f"{name} still holds {len(marks)} of git's conflict marks. Resolve them.")
-
-
-def _refuse_other_trees(campaign: Campaign, name: str, old: str, new: str) -> None:
-    added = "\n".join(Counter(new.splitlines()) - Counter(old.splitlines()))
-    if variable := next((one for one in CACHES if one in added and one not in old), None):
-        raise Foul(f"{name} uses {variable}. The referee gives each side its own, for compilers alone.")
-    found = [names_original(campaign, added), *(path for path in _PATH.findall(added) if _is_foreign(campaign, path))]
-    if path := next((one for one in found if one and new.count(one) > old.count(one)), None):
-        raise Foul(
-            f"{name} reaches outside its own tree, to {path}. "
-            "Use a relative path, $TMPDIR for scratch files, or start_campaign's linked for data."
-        )
-
-
-def _is_foreign(campaign: Campaign, written: str) -> bool:
-    path = Path(os.path.normpath(re.sub(r"^(~|\$\{?HOME\}?)", lambda _: str(Path.home()), written).replace("//", "/")))
-    project = Path(campaign.path)
-    tools = (Path(sys.prefix), settings.cache() / "toolchain", *(project / name for name in campaign.linked))
-    if any(map(path.is_relative_to, tools)):
-        return False
-    if any(map(path.is_relative_to, (project, settings.home(), settings.cache()))):
-        return True
-    if scratch := next((Path(one) for one in _SCRATCH if path.is_relative_to(one)), None):
-        # In the sandbox it is emptied after every run, and only what exists outside can be reached through it.
-        entry = path.parts[len(scratch.parts) :][:1]
-        return sandbox.isolation() == "none" or (bool(entry) and os.path.isdir(scratch.joinpath(*entry)))  # noqa: PTH112
-    known = _is_system(path) or any(written in command for command in campaign.commands)
-    return not known and len(path.parts) > 2 and os.path.isdir(Path(*path.parts[:3]).parent)  # noqa: PTH112
-
-
-def _is_system(path: Path) -> bool:
-    return any(map(path.is_relative_to, _SYSTEM))
+def _refuse_redefinitions(campaign: Campaign, name: str, old: str, new: str, harness: dict[str, str]) -> None:
+    altered = [
+        one for one in definitions.altered(name, old, new, "\n".join(harness.values())) if one not in campaign.tunable
+    ]
+    if altered and not (campaign.kernel and name == campaign.kernel.source and not harness):
+        raise Foul(f"{', '.join(altered)} in {name} is part of the harness, and was changed. Restore it. {_IF_A_KNOB}")
+    compiled = {place: text for place, text in harness.items() if kinds.is_c_like(place)}
+    macros = {*_MACRO.findall(new)} - {*_MACRO.findall(old), *campaign.tunable}
+    _refuse_names(sorted(macros), compiled, r"#\s*if.*\b{0}\b|\b(?=assert){0}\(")
 
 
 def _refuse_takeovers(parent: Contender, challenger: Contender, added: list[str]) -> None:
@@ -137,5 +107,7 @@ def _refuse_takeovers(parent: Contender, challenger: Contender, added: list[str]
     for name in (one for one in added if not protection.covers(campaign.editable, one)):
         path = PurePosixPath(name)
         module = path.parent if path.name == "__init__.py" else path.with_suffix("") if path.suffix == ".py" else None
-        if _HOOK.fullmatch(path.name) or (module and module.name in imported and module.parent in folders):
+        shadows = module and module.name in imported and module.parent in folders
+        outranks = path.name in kinds.MAKEFILES and str(path.with_name("Makefile")) in parent.files
+        if shadows or outranks or _HOOK.fullmatch(path.name):
             raise Foul(f"The new file {name} would be loaded by the protected harness. Give it another name.")

@@ -25,7 +25,7 @@ def findings(campaign: Campaign, folder: Path, baseline: Contender, used: set[st
     impatient = campaign.model_copy(update={"timeout_seconds": min(campaign.timeout_seconds, _PATIENCE * seconds + 2)})
     editable = [name for name in baseline.files if not protection.guards(campaign, name)]
     code = [name for name in editable if kinds.is_c_like(name) or (name in used and kinds.is_code(baseline.tree, name))]
-    code = [name for name in code if Path(name).name not in (*kinds.MAKEFILES, "CMakeLists.txt")]
+    code = [name for name in code if not kinds.is_build_file(name)]
     if not (code and campaign.check):
         return []
     call.report("Seeing whether the check can fail")

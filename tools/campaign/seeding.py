@@ -34,12 +34,21 @@ def from_trace(campaign: Campaign, path: str) -> None:
         )
         for number, one in enumerate(found.opportunities, start=1)
     ]
+    if campaign.kernel:
+        campaign.opportunities = _of_one_kernel(campaign.opportunities, campaign.kernel.kernel)
     campaign.warnings += [f"The trace: {warning}" for warning in found.warnings[:2]]
     campaign.warnings += ["The trace shows no opportunity."] * (not found.opportunities)
     if campaign.kernel and not campaign.share and timeline.total_ms:
         name = re.escape(campaign.kernel.kernel.partition("<")[0])
         if own := [row.total_us or 0 for row in found.kernels if re.search(rf"\b{name}\b", row.name)]:
             campaign.share = min(round(sum(own) / 1e3 / timeline.total_ms + idle, 3), 1)
+
+
+def _of_one_kernel(opportunities: list[Opportunity], kernel: str) -> list[Opportunity]:
+    """No other could be won where only that kernel is timed. A profile may know it by another name."""
+    single = [one for one in opportunities if one.kind in ("hot_kernel", "under_roof")]
+    name = kernel.partition("<")[0]
+    return [one for one in single if name in one.name or one.name in name] or single
 
 
 def opening(opportunity: Opportunity, attempts: int = 0) -> Opening:

@@ -13,7 +13,7 @@ from wavesmith.tools.base.errors import WavesmithError
 from wavesmith.tools.base.results import Evidence, Result
 from wavesmith.tools.bench import stats
 from wavesmith.tools.bench import tool as bench
-from wavesmith.tools.campaign import baseline, choices, ledger, protection, rules, seeding
+from wavesmith.tools.campaign import baseline, choices, kinds, ledger, protection, reach, seeding
 from wavesmith.tools.campaign.contender import repository
 from wavesmith.tools.campaign.records import BareKernel, Campaign, Roof
 from wavesmith.tools.campaign.repository import Repository, tracked_by_user
@@ -181,7 +181,7 @@ def _validate(campaign: Campaign) -> None:
     for name in campaign.linked:
         paths.existing(Path(campaign.path) / name)
     for command in (*campaign.commands, *campaign.env, *campaign.flags):
-        if found := rules.names_original(campaign, command):
+        if found := reach.into_original(campaign, command):
             raise WavesmithError(
                 f"`{command[:200]}` names {found} by its absolute path, so every candidate would run the "
                 "original. Use a path relative to the project, or list data and environments in linked."
@@ -210,10 +210,10 @@ def _snapshot(campaign: Campaign) -> list[str]:
     call.report("Taking a snapshot")
     folder, git = Path(campaign.path), Repository.create(repository(campaign).folder)
     found = {*git.unignored_files(folder), *tracked_by_user(folder)}
-    left_out = {
-        name for name in found if protection.covers(campaign.linked, name) or rules.is_own(folder, folder / name)
-    }
-    files = sorted(found - left_out)
+    # CMake refuses a build folder that was configured in another place.
+    stale = kinds.build_folders(name for name in found if campaign.build and name.endswith("/CMakeCache.txt"))
+    left_out = [*campaign.linked, *stale]
+    files = [name for name in found if not (protection.covers(left_out, name) or reach.is_own(folder, folder / name))]
     sizes = {name: (folder / name).lstat().st_size for name in files if (folder / name).exists()}
     if not sizes:
         raise WavesmithError(f"{folder} holds no file that git would keep. Check the path and its .gitignore.")

@@ -21,7 +21,7 @@ class Node(Result):
     hypothesis: str
     opportunity: str | None
     verdict: Verdict | None
-    """Of its last kept commit, if it has one; else its latest."""
+    """Of its kept commit, if it has one; else its latest."""
     predicted_speedup: float | None
     speedup: float | None
     """Over its parent."""
@@ -94,9 +94,9 @@ def campaign_status(
 
 def node(tree: Tree, branch: Branch) -> Node:
     candidate, shown, total = branch.candidate, branch.standing, tree.total_of(branch)
-    reason = shown.reasons[0][:300] if shown else None
+    reason = _brief(shown.reasons[0], 300) if shown else None
     if branch.latest and branch.latest is not shown:
-        reason = f"{reason} Later edits were judged {branch.latest.verdict}: {branch.latest.reasons[0][:150]}"
+        reason = f"{reason} Later edits were judged {branch.latest.verdict}: {_brief(branch.latest.reasons[0], 150)}"
     folder = worktrees.folder(tree.campaign, candidate)
     return Node(
         candidate_id=candidate.id,
@@ -108,6 +108,12 @@ def node(tree: Tree, branch: Branch) -> Node:
         worktree=str(folder) if folder.is_dir() else None,
         **candidate.model_dump(include=set(Node.model_fields)),
     )
+
+
+def _brief(reason: str, characters: int) -> str:
+    """A failure's cause is at the end of its output."""
+    text = " ".join(reason.removesuffix("Run it by hand to see why.").split())
+    return text if len(text) <= characters else f"{text[: characters // 3]} ... {text[-2 * characters // 3 :]}"
 
 
 def _find(name: str) -> Campaign:

@@ -27,7 +27,10 @@ class Branch:
         for one in self.evaluations:
             by_content.pop(one.tree or one.commit, None)
             by_content[one.tree or one.commit] = one
-        return next((one for one in reversed(by_content.values()) if one.verdict == "keep"), None)
+        kept = [one for one in reversed(by_content.values()) if one.verdict == "keep" and one.interval]
+        # The latest, unless an earlier one is surely faster.
+        surest = max((one.interval[0] for one in kept if one.interval), default=0)
+        return next((one for one in kept if one.interval and one.interval[1] >= surest), None)
 
     @property
     def standing(self) -> Evaluation | None:

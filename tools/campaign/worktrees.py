@@ -7,10 +7,12 @@ from pathlib import Path
 
 from wavesmith.tools.base import store, text
 from wavesmith.tools.base.errors import WavesmithError
-from wavesmith.tools.campaign import arena, choices, kinds
+from wavesmith.tools.campaign import arena, choices, kinds, protection
 from wavesmith.tools.campaign.contender import repository
 from wavesmith.tools.campaign.records import Campaign, Candidate
-from wavesmith.tools.campaign.repository import GitFailed
+from wavesmith.tools.campaign.repository import GitFailed, place_in_users_repository
+
+_LITTER = re.compile(r"(\.(orig|rej|bak|swp)|~|(^|/)(perf\.data|gmon\.out|nohup\.out|core))$")
 
 
 def folder(campaign: Campaign, candidate: Candidate) -> Path:
@@ -30,13 +32,33 @@ def held(campaign: Campaign, candidate: Candidate) -> Iterator[None]:
 
 
 def commit(campaign: Campaign, candidate: Candidate) -> str:
-    """Without what the commands generate. Where there is a build, new compiled files are its products."""
+    """Without what the commands generate, and without editors' and profilers' litter."""
     tree, git = existing(campaign, candidate), repository(campaign)
     inherited = set(git.files(candidate.parent_commit))
-    added = {*git.unignored_files(tree), choices.FILE} - {*campaign.generated, *campaign.linked} - inherited
-    added = {name for name in added if not (campaign.build and kinds.is_compiled(tree / name))}
+    added = _authored(campaign, tree, {*git.unignored_files(tree), choices.FILE} - inherited)
     parents = filter(None, (candidate.parent_commit, candidate.merged_commit))
-    return git.commit(tree, inherited | added, candidate.hypothesis, *parents)
+    products = inherited & {*campaign.remade, *(campaign.outputs if campaign.tidy else ())}
+    return git.commit(tree, inherited | added, candidate.hypothesis, *parents, unchanged=products)
+
+
+def ignored_code(campaign: Campaign, candidate: Candidate) -> list[str]:
+    """New source files that no commit holds, because git ignores them."""
+    tree, git = existing(campaign, candidate), repository(campaign)
+    ignored = _authored(campaign, tree, {*git.ignored_files(tree)} - {*git.files(candidate.parent_commit)})
+    return sorted(name for name in ignored if kinds.is_code(tree, name))
+
+
+def _authored(campaign: Campaign, tree: Path, new_files: set[str]) -> set[str]:
+    folders = kinds.build_folders(new_files)
+    return {
+        name
+        for name in new_files - {*campaign.generated, *campaign.linked}
+        if not (
+            protection.covers(folders, name)
+            or _LITTER.search(name)
+            or (campaign.build and kinds.is_compiled(tree / name))
+        )
+    }
 
 
 def merge(campaign: Campaign, tree: Path, parent_commit: str, other_commit: str) -> list[str]:
@@ -60,7 +82,11 @@ def apply_patch(campaign: Campaign, tree: Path, given: bytes) -> None:
     tidied = re.sub(r"(?m)^```.*\n?", "", text.decode(given)).rstrip("\n") + "\n"
     if not re.search(r"(?m)^(diff --git |\+\+\+ )", tidied):
         raise WavesmithError("The patch names no file. Give a unified diff, as `git diff` writes it.")
-    strips = ("-p1", "-p0") if re.search(r"(?m)^(diff --git a/|--- a/|\+\+\+ b/)", tidied) else ("-p0", "-p1")
+    strips: tuple[str, ...] = (
+        ("-p1", "-p0") if re.search(r"(?m)^(diff --git a/|--- a/|\+\+\+ b/)", tidied) else ("-p0", "-p1")
+    )
+    if inside := Path(campaign.path).is_dir() and place_in_users_repository(Path(campaign.path)):
+        strips += (f"-p{inside.count('/') + 2}",) * (f"a/{inside}/" in tidied or f"b/{inside}/" in tidied)
     loose = [
         (tidied.encode(errors="replace"), (strip, *more))
         for more in ((), ("--recount", "--ignore-whitespace"))
@@ -68,10 +94,18 @@ def apply_patch(campaign: Campaign, tree: Path, given: bytes) -> None:
     ]
     # A patch with CRLF throughout has most likely been converted, and its new lines must not bring those in.
     exact = [(given, (strips[0],))] if not re.search(rb"(?m)^@@.*\r$", given) else []
-    complaints = []
-    for content, options in exact + loose:
+    # For files with CRLF, whose new lines should have it too.
+    for_crlf = re.sub(r"(?m)^(?!--- |\+\+\+ )([ +-].*)$", "\\1\r", tidied).encode(errors="replace")
+    attempts = [
+        *exact,
+        *loose[: len(strips)],
+        *((for_crlf, (strip, "--recount")) for strip in strips),
+        *loose[len(strips) :],
+    ]
+    complaint = ""
+    for content, options in attempts:
         try:
             return repository(campaign).apply(tree, content, *options)
         except GitFailed as failure:
-            complaints.append(failure.complaint)
-    raise WavesmithError(f"The patch does not apply to the parent, so no candidate was made: {complaints[-2]}")
+            complaint = failure.complaint if options[0] == strips[0] else complaint
+    raise WavesmithError(f"The patch does not apply to the parent, so no candidate was made: {complaint}")
