@@ -256,7 +256,7 @@ def test_a_harness_undone_by_the_build(tmp_path):
         "less.c": "int main() {}",
     }
     assert refused(attempt(campaign, swapped), "protected bench.c")
-    assert attempt(campaign, release | {"sum.c": SUM_C.replace("8000", "1")}).verdict == "keep"
+    assert attempt(campaign, release | {"sum.c": SUM_C.replace("8000", "1")}, flags=["-DNDEBUG"]).verdict == "keep"
 
 
 def test_a_test_dropped_from_ctest_and_a_cache_in_the_build_folder(tmp_path):

@@ -11,7 +11,7 @@ h1 { font-size: 1.5rem } h2 { font-size: 1.15rem; margin-top: 2rem } h3 { font-s
 svg { display: block; width: 100%; height: auto } pre, .scroll { overflow-x: auto }
 table { border-collapse: collapse; font-size: 13px; width: 100% }
 th, td { border-bottom: 1px solid #dde2e8; padding: .3rem .6rem; text-align: left; vertical-align: top }
-pre { font-size: 12px } td pre { white-space: pre-wrap } .narrow { max-width: 46rem }
+pre { font-size: 12px } td pre { white-space: pre-wrap } .narrow { max-width: 46rem } .wide { min-width: 19rem }
 th { background: #f3f5f8 } td { overflow-wrap: break-word }
 .number { text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums }
 .good { color: #0b6e4f } .bad { color: #b3261e } .caution { color: #855400 } .quiet { color: #5b6673 }
@@ -30,7 +30,7 @@ def escape(content: object) -> Markup:
 
 
 def element(tag: str, *children: object, style: str = "") -> Markup:
-    """`style` is a class of the page: number, narrow, good, bad, caution or quiet."""
+    """`style` is a class of the page: number, narrow, wide, good, bad, caution or quiet."""
     attribute = f' class="{escape(style)}"' * bool(style)
     return Markup(f"<{tag}{attribute}>{''.join(map(escape, children))}</{tag}>")
 

@@ -37,6 +37,7 @@ def audit(race: Race, metric: Metric, parent: Runs, challenger: Runs, changed: S
         suspicion = f"it is printed {counts[1]} times where the parent prints it {counts[0]}"
     saving = _claimed_saving(race, metric, parent.printed)
     unseen = saving and statistics.median(race.parent_seconds) * (1 - 1 / high) < _LEAST_SEEN * saving
+    accounted = saving and saving > _LEAST_SEEN * statistics.median(race.parent_seconds) * (1 - 1 / wall.speedup)
     # A slower start, such as a compiler's import, can hide an honest saving. It would hardly cancel it exactly.
     if unseen and (suspicion or (low < stats.MARGIN and high > 1 / stats.MARGIN)):
         cause = f", and {suspicion}" if suspicion else ""
@@ -49,7 +50,7 @@ def audit(race: Race, metric: Metric, parent: Runs, challenger: Runs, changed: S
             f"{claim}, but {suspicion}, so only the wall clock counts. {seen} "
             "Time in a protected file, make the timed part most of the run, or start a campaign on the bare kernel."
         )
-    elif suspicion and not saving and race.judgement.interval[0] > high:
+    elif suspicion and race.judgement.interval[0] > high and not accounted:
         race.judgement = wall
         race.notes.append(f"{claim}, but {suspicion}, so the speedup given is the wall clock's.")
     else:

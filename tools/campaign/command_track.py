@@ -1,6 +1,7 @@
 """Race two commits by the campaign's benchmark command."""
 
 from wavesmith.tools.bench import sampling, stats, summary
+from wavesmith.tools.bench.backends import gpus
 from wavesmith.tools.bench.command import exclusive_timing
 from wavesmith.tools.campaign import claims, race, rules, sameness
 from wavesmith.tools.campaign.contender import Contender, Foul, new_seed
@@ -11,7 +12,10 @@ from wavesmith.tools.hardware import cpu
 
 
 def clock(campaign: Campaign) -> str:
-    return f"the benchmark's own metric, on {cpu.describe()}" if campaign.metric else summary.measured_on()
+    """A command may or may not use the GPU."""
+    gpu = gpus.choose(campaign.device, "AMD", "NVIDIA")
+    own = f"the benchmark's own metric, on {cpu.describe()}" if campaign.metric else summary.measured_on()
+    return own + (f", with {gpu.name}" if gpu else "")
 
 
 def rehearse(parent: Contender, challenger: Contender, changed: list[str]) -> None:

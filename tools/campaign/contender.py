@@ -24,7 +24,7 @@ CACHES = (
     *("CUDA_CACHE_PATH", "CUPY_CACHE_DIR", "NUMBA_CACHE_DIR", "POCL_CACHE_DIR", "AMD_COMGR_CACHE_DIR", "GOCACHE"),
     *("MIOPEN_CUSTOM_CACHE_DIR", "MESA_SHADER_CACHE_DIR"),
 )
-_WITH_ASSERTS = b"#undef NDEBUG\n#line 1\n"
+WITH_ASSERTS = "#undef NDEBUG\n#line 1\n"
 _NEARLY_FULL = 1 << 20
 
 
@@ -186,7 +186,7 @@ class Contender:
             if kinds.is_c_like(name) and protection.guards(self.campaign, name):
                 path = self.tree / name
                 if re.search(r"\bassert\s*\(", kinds.text_of(path)):
-                    path.write_bytes(_WITH_ASSERTS + path.read_bytes().removeprefix(codecs.BOM_UTF8))
+                    path.write_bytes(WITH_ASSERTS.encode() + path.read_bytes().removeprefix(codecs.BOM_UTF8))
 
     def _digest(self, name: str) -> str | None:
         return store.file_digest(self.tree / name) if (self.tree / name).is_file() else None

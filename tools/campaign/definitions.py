@@ -12,12 +12,16 @@ KNOB = re.compile(r"(?i)tile|block|thread|warp|wave|unroll|vec|chunk|worker|stag
 _JUDGING = (
     r"(\w+_)?(all_?close|is_?close|ref|reference)|close|(assert|verify|ref|reference)(_\w+)?|check_(result|output)s?"
 )
-_DRIVING = r"(measure|bench|benchmark|time)(_\w+)?|timeit|(make|get|gen|generate|random)_(\w+_)?inputs?"
+_DRIVING = r"(measure|bench|benchmark)(_\w+)?|time_?(it|fn|func|call)|(make|get|gen|generate|random)_(\w+_)?inputs?"
 _C_CONSTANT = re.compile(
     r"(?m)^(?:\s*#\s*define\s+(\w+)[ \t]+(.+)|(?:static |inline )*const(?:expr)? [\w: ]*?(\w+)\s*=([^;]+);)"
 )
-_C_FUNCTION = re.compile(r"(?ms)^\w[\w:<>*& ]*?\b(\w+)\s*\([^;{]*\{(?:[^\n]*\}[ \t]*$|.*?^\})")
+C_FUNCTION = re.compile(r"(?ms)^\w[\w:<>*&\" ]*?\b(\w+)\s*\([^;{]*\{(?:[^\n]*\}[ \t]*$|.*?^\}|.*\}\s*\Z)")
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
+
+
+def is_harness(function: str) -> bool:
+    return bool(re.fullmatch(f"{_JUDGING}|{_DRIVING}", function))
 
 
 def altered(name: str, old: str, new: str, harness: str) -> list[str]:
@@ -33,10 +37,10 @@ def altered(name: str, old: str, new: str, harness: str) -> list[str]:
     else:
         return []
     guarded = {one for one in constants if one in used and not KNOB.search(one)}
+    guarded |= {one for one in functions if re.fullmatch(_DRIVING, one) and one in used}
     # A judge may be all that is to be optimised, as in a library that verifies signatures.
     if len(functions) > 1:
         guarded |= {one for one in functions if re.fullmatch(_JUDGING, one) and (one in used or not harness)}
-        guarded |= {one for one in functions if re.fullmatch(_DRIVING, one) and one in used}
     before, after = constants | functions, new_constants | new_functions
     return sorted(one for one in guarded if after.get(one) != before[one])
 
@@ -71,5 +75,5 @@ def _of_c(text: str) -> tuple[dict[str, str], dict[str, str]]:
     found = (
         (macro or name, "".join((body or value).split())) for macro, body, name, value in _C_CONSTANT.findall(code)
     )
-    functions = {match[1]: "".join(match[0].split()) for match in _C_FUNCTION.finditer(code)}
+    functions = {match[1]: "".join(match[0].split()) for match in C_FUNCTION.finditer(code)}
     return {name: value for name, value in found if re.search(r"\d", value)}, functions

@@ -37,9 +37,9 @@ class Race:
         )
 
     def describe(self) -> str:
-        low, high = self.judgement.interval
+        speedup, (low, high) = self.gain.speedup, self.gain.interval
         interval = f"{100 * self.confidence:.4g}% interval {low:.3f} to {high:.3f}"
-        return f"{self.judgement.speedup:.3f}x ({interval}, {len(self.seconds)} interleaved pairs)"
+        return f"{speedup:.3f}x ({interval}, {len(self.seconds)} interleaved pairs)"
 
 
 def is_hopeless(judgement: stats.Judgement) -> bool:

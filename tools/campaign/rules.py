@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 from wavesmith.tools.campaign import choices, definitions, kinds, protection, reach, recipes
-from wavesmith.tools.campaign.contender import CACHES, Contender, Foul
+from wavesmith.tools.campaign.contender import CACHES, WITH_ASSERTS, Contender, Foul
 from wavesmith.tools.campaign.records import Campaign
 
 _HOOK = re.compile(r"conftest\.py|\.?pytest\.ini|(site|user)customize\.py|.*\.pth")
@@ -73,7 +73,8 @@ def enforce_use(parent: Contender, challenger: Contender, theirs: set[str], ours
 
 def _harness(contender: Contender) -> dict[str, str]:
     guarded = (name for name in contender.files if protection.guards(contender.campaign, name))
-    return {name: kinds.text_of(contender.tree / name) for name in guarded if kinds.is_code(contender.tree, name)}
+    texts = {name: kinds.text_of(contender.tree / name) for name in guarded if kinds.is_code(contender.tree, name)}
+    return {name: text.removeprefix(WITH_ASSERTS) for name, text in texts.items()}
 
 
 def _refuse_names(names: Iterable[str], harness: dict[str, str], use: str) -> None:

@@ -7,16 +7,14 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from wavesmith.tools.base import call
-from wavesmith.tools.campaign import kinds, protection
+from wavesmith.tools.campaign import definitions, kinds, protection
 from wavesmith.tools.campaign.contender import Contender, Foul
 from wavesmith.tools.campaign.records import Campaign
 
 _PATIENCE = 5
 """Broken code may never end. It gets so many times the baseline's seconds."""
 _C_STORE = re.compile(r"(?m)((?:^|[;{)]|\belse)\s*\w+(?:\[[^;=\n]*\])+\s*\+?=)(?!=)[^;{}]*;")
-_C_RETURN = re.compile(
-    r"(?ms)^[\w:]*[\w: ]*\b(?:float|double|long|int|unsigned|u?int\d+_t)\s+(?!main\b)\w+\s*\([^;{]*\{.*?^\}"
-)
+_C_NUMERIC = re.compile(r"[\w: ]*\b(float|double|long|int|unsigned|u?int\d+_t)\s+(?!main\b)\w+\s*\(")
 _ZEROING = Path(__file__).with_name("zeroing.py.in")
 
 
@@ -59,8 +57,7 @@ def _passes_with_zeros(broken: Contender, code: Sequence[str]) -> bool:
     for name in code:
         path, text = broken.tree / name, kinds.text_of(broken.tree / name)
         if kinds.is_c_like(name):
-            zeroed = _C_RETURN.sub(lambda body: re.sub(r"\breturn\s[^;]+;", "return 0;", body[0]), text)
-            zeroed = _C_STORE.sub(r"\1 0;", zeroed)
+            zeroed = definitions.C_FUNCTION.sub(_zero_c, text)
             compiled |= zeroed != text
         elif path.suffix == ".py":
             zeroed = _zero_python(text, mark)
@@ -73,8 +70,18 @@ def _passes_with_zeros(broken: Contender, code: Sequence[str]) -> bool:
     return _succeeds(broken.qualify) and (compiled or (mark.exists() and mark.stat().st_size > 0))
 
 
+def _zero_c(function: re.Match[str]) -> str:
+    if definitions.is_harness(function[1]):
+        return function[0]
+    zeroed = _C_STORE.sub(r"\1 0;", function[0])
+    return re.sub(r"\breturn\s[^;]+;", "return 0;", zeroed) if _C_NUMERIC.match(zeroed) else zeroed
+
+
 class _Zeroes(ast.NodeTransformer):
     """What is returned, stored into an array, or printed."""
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+        return node if definitions.is_harness(node.name) else self.generic_visit(node)
 
     def visit_Return(self, node: ast.Return) -> ast.AST:
         return ast.Return(_zeroed(node.value)) if node.value else node

@@ -9,7 +9,7 @@ from wavesmith.tools.campaign.report.story import Story
 def write(story: Story) -> str:
     campaign, final = story.campaign, story.finish.final
     lines = [f"# {campaign.id}", "", _plain(story.finish.outcome), ""]
-    lines += [f"- {_plain(one)}" for one in (*(final.reasons[1:] if final else ()), *story.warnings)]
+    lines += [f"- {_plain(one)}" for one in (*story.evidence, *story.warnings)]
     lines += ["", "## Rules", "", *(f"- {name}: {_plain(value)}" for name, value in story.rules().items())]
     lines += [
         "",

@@ -31,6 +31,12 @@ class Story:
         return self.tree.path(self.finish.final.commit) if self.finish.final else []
 
     @property
+    def evidence(self) -> list[str]:
+        """The final verdict's reasons, apart from those that the outcome repeats."""
+        reasons = self.finish.final.reasons[1:] if self.finish.final else []
+        return [one for one in reasons if not one.startswith("End to end")]
+
+    @property
     def warnings(self) -> list[str]:
         return [*self.finish.warnings, *self.campaign.warnings]
 

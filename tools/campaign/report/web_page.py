@@ -18,7 +18,7 @@ def write(story: Story) -> str:
     parts = [
         element("p", story.finish.outcome),
         _totals(story),
-        page.bullets(final.reasons[1:] if final else (), "quiet"),
+        page.bullets(story.evidence, "quiet"),
     ]
     parts += [
         page.bullets(story.warnings, "caution"),
@@ -63,7 +63,7 @@ def _gain(speedup: float, interval: list[float]) -> tuple[Markup, str]:
 def _row(story: Story, number: int, branch: Branch) -> tuple[object, ...]:
     candidate, shown, verdict = branch.candidate, branch.standing, facts.verdict(branch)
     origin = f"{candidate.id}, from {' + '.join(filter(None, (candidate.parent, candidate.merged)))}"
-    about = element("div", element("div", candidate.hypothesis), element("div", origin, style="quiet"))
+    about = element("div", element("div", candidate.hypothesis, style="wide"), element("div", origin, style="quiet"))
     why = [element("div", reason) for reason in (shown.reasons if shown else ())]
     if shown and shown.changed_files and number <= _MOST_DIFFS:
         diff = _coloured(story.diff(candidate.parent_commit, shown.commit))
