@@ -80,6 +80,7 @@ def merge(campaign: Campaign, tree: Path, parent_commit: str, other_commit: str)
 def apply_patch(campaign: Campaign, tree: Path, given: bytes) -> None:
     """As git or diff wrote it, as an editor saved it, or as a model typed it, with wrong counts and in a fence."""
     tidied = re.sub(r"(?m)^```.*\n?", "", text.decode(given)).rstrip("\n") + "\n"
+    tidied = re.sub(r"(?m)^((?:---|\+\+\+|diff --git) .*?) +$", r"\1", tidied)
     if not re.search(r"(?m)^(diff --git |\+\+\+ )", tidied):
         raise WavesmithError("The patch names no file. Give a unified diff, as `git diff` writes it.")
     strips: tuple[str, ...] = (
