@@ -217,6 +217,7 @@ def test_patches_as_they_really_arrive(project, tmp_path):
     spellings = [
         PATCH,
         PATCH.rstrip(),
+        PATCH.replace("\n", "  \n"),
         f"```diff\n{PATCH}```",
         PATCH.replace("-1,2 +1", "-1,7 +1,3"),
         PATCH.replace(" a/", " ").replace(" b/", " "),

@@ -8,7 +8,7 @@ from pydantic import Field
 from wavesmith.tools.base import paths, sandbox
 from wavesmith.tools.base.errors import WavesmithError, suggest
 from wavesmith.tools.base.results import Evidence, Result
-from wavesmith.tools.campaign import advice, choices, ledger, referee, worktrees
+from wavesmith.tools.campaign import advice, choices, ledger, patches, referee, worktrees
 from wavesmith.tools.campaign.choices import Choices
 from wavesmith.tools.campaign.contender import link_inputs, repository
 from wavesmith.tools.campaign.records import BASELINE, Campaign, Candidate, Evaluation, Gain, Verdict
@@ -83,7 +83,7 @@ def create_candidate(
         if candidate.merged_commit:
             conflicts = worktrees.merge(campaign, folder, candidate.parent_commit, candidate.merged_commit)
         if edits is not None:
-            worktrees.apply_patch(campaign, folder, edits)
+            patches.apply(campaign, folder, edits)
         link_inputs(campaign, folder)
         most = campaign.max_candidates
         if ledger.add(candidate, most) > (most or float("inf")):

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from wavesmith.tools.base import store, text
+from wavesmith.tools.base import store
 from wavesmith.tools.base.errors import WavesmithError
 from wavesmith.tools.campaign import arena, choices, kinds, protection
 from wavesmith.tools.campaign.contender import repository
 from wavesmith.tools.campaign.records import Campaign, Candidate
-from wavesmith.tools.campaign.repository import GitFailed, place_in_users_repository
 
 _LITTER = re.compile(r"(\.(orig|rej|bak|swp)|~|(^|/)(perf\.data|gmon\.out|nohup\.out|core))$")
 
@@ -75,38 +74,3 @@ def merge(campaign: Campaign, tree: Path, parent_commit: str, other_commit: str)
     together, clashes = choices.merged(*versions)
     choices.write(tree, together)
     return [name for name in conflicts if name != choices.FILE] + [f"{choices.FILE}: {name}" for name in clashes]
-
-
-def apply_patch(campaign: Campaign, tree: Path, given: bytes) -> None:
-    """As git or diff wrote it, as an editor saved it, or as a model typed it, with wrong counts and in a fence."""
-    tidied = re.sub(r"(?m)^```.*\n?", "", text.decode(given)).rstrip("\n") + "\n"
-    tidied = re.sub(r"(?m)^((?:---|\+\+\+|diff --git) .*?) +$", r"\1", tidied)
-    if not re.search(r"(?m)^(diff --git |\+\+\+ )", tidied):
-        raise WavesmithError("The patch names no file. Give a unified diff, as `git diff` writes it.")
-    strips: tuple[str, ...] = (
-        ("-p1", "-p0") if re.search(r"(?m)^(diff --git a/|--- a/|\+\+\+ b/)", tidied) else ("-p0", "-p1")
-    )
-    if inside := Path(campaign.path).is_dir() and place_in_users_repository(Path(campaign.path)):
-        strips += (f"-p{inside.count('/') + 2}",) * (f"a/{inside}/" in tidied or f"b/{inside}/" in tidied)
-    loose = [
-        (tidied.encode(errors="replace"), (strip, *more))
-        for more in ((), ("--recount", "--ignore-whitespace"))
-        for strip in strips
-    ]
-    # A patch with CRLF throughout has most likely been converted, and its new lines must not bring those in.
-    exact = [(given, (strips[0],))] if not re.search(rb"(?m)^@@.*\r$", given) else []
-    # For files with CRLF, whose new lines should have it too.
-    for_crlf = re.sub(r"(?m)^(?!--- |\+\+\+ )([ +-].*)$", "\\1\r", tidied).encode(errors="replace")
-    attempts = [
-        *exact,
-        *loose[: len(strips)],
-        *((for_crlf, (strip, "--recount")) for strip in strips),
-        *loose[len(strips) :],
-    ]
-    complaint = ""
-    for content, options in attempts:
-        try:
-            return repository(campaign).apply(tree, content, *options)
-        except GitFailed as failure:
-            complaint = failure.complaint if options[0] == strips[0] else complaint
-    raise WavesmithError(f"The patch does not apply to the parent, so no candidate was made: {complaint}")
