@@ -8,9 +8,10 @@ import pytest
 
 from tests.campaign.agent import FAST, SLOW, attempt, refused, start, start_on, write
 from wavesmith.tools.bench import sampling
-from wavesmith.tools.campaign import ledger, risk
+from wavesmith.tools.campaign import ledger
 from wavesmith.tools.campaign.candidates import create_candidate, evaluate_candidate
 from wavesmith.tools.campaign.records import Confirmation
+from wavesmith.tools.campaign.timing import risk
 
 PYTHON = f"{sys.executable} -S"
 SQUARE = "import time\n\ndef square(n):\n    time.sleep(0.08)\n    return n * n\n"

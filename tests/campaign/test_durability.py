@@ -94,7 +94,11 @@ def test_a_half_written_worktree_entry_blocks_nothing(project, isolated_home):
         repository / "worktrees/candidate-killed",
         {"gitdir": "nowhere/.git", "commondir": "", "HEAD": "", "locked": "initializing"},
     )
-    assert git(create_candidate(campaign.campaign_id, "next").worktree, "status", "--short") == ""
+    worktree = Path(create_candidate(campaign.campaign_id, "next").worktree)
+    assert git(worktree, "status", "--short") == ""
+    orphan = write(worktree.with_name("candidate-0123abcd"), {"work.sh": ""})
+    finish_campaign(campaign.campaign_id)
+    assert not orphan.exists()
 
 
 def test_a_full_disk(project, tmp_path, optional):

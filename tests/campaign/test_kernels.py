@@ -16,8 +16,8 @@ from wavesmith.tools.campaign.autotune import autotune
 from wavesmith.tools.campaign.candidates import create_candidate
 from wavesmith.tools.campaign.choices import Choices
 from wavesmith.tools.campaign.finish import finish_campaign
-from wavesmith.tools.campaign.search import Search, Space
 from wavesmith.tools.campaign.status import campaign_status
+from wavesmith.tools.campaign.tuning.search import Search, Space
 
 ARGUMENTS = ["buffer:float:read:4096", "buffer:float:write:4096", "scalar:int32:4096"]
 LAUNCH = {"kernel": "scale", "grid": [64], "block": [64], "kernel_args": ARGUMENTS}

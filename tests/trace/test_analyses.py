@@ -273,3 +273,10 @@ async def test_over_mcp_a_huge_answer_stays_short(tmp_path):
                 and "truncated" not in answer
                 and len(json.dumps(answer, indent=2)) < 12_000
             )
+
+
+@pytest.mark.parametrize(("operator", "chains"), [("aten::zero_", 1), ("aten::mm", 0)])
+def test_a_gemms_own_memset_is_no_part_of_a_fusable_chain(tmp_path, operator, chains):
+    trace = Kineto().kernel("rmsnorm", 100, 500, launched=10).span("cpu_op", operator, 20, 10)
+    trace.kernel("Memset (Device)", 600, 2, launched=22, cat="gpu_memset", call="hipMemsetAsync")
+    assert [one.kind for one in analyse(trace.save(tmp_path)).opportunities].count("fusable_chain") == chains

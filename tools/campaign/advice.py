@@ -3,11 +3,12 @@
 import itertools
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from wavesmith.tools.base.results import Result
 from wavesmith.tools.bench import stats
-from wavesmith.tools.campaign import bounds, ledger, seeding, worktrees
+from wavesmith.tools.campaign import ledger, seeding, worktrees
+from wavesmith.tools.campaign.guards import bounds
 from wavesmith.tools.campaign.records import BASELINE, Finish, Tuning
 from wavesmith.tools.campaign.tree import Tree
 
@@ -15,6 +16,11 @@ _NEAR_THE_BOUND = 0.85
 _DRY_SPELL = 6
 _TRIES_AT_AN_OPPORTUNITY = 3
 _MOST_STEPS = 5
+
+
+class Stop(NamedTuple):
+    kind: Literal["finished", "time_exhausted", "budget_exhausted", "target_reached", "global_converged"]
+    why: str
 
 
 class Step(Result):
@@ -52,38 +58,41 @@ def openings(tree: Tree) -> list[seeding.Opening]:
     return sorted(found, key=lambda one: -one.share / (1 + one.attempts))
 
 
-def reason_to_stop(tree: Tree) -> str | None:
-    campaign, best = tree.campaign, tree.best()
-    total = (best and tree.total_of(best)) or 1
-    finishes = ledger.owned_by(Finish, campaign.id)
-    if finishes and finishes[-1].evaluations == len(tree.evaluations) and finishes[-1].candidates == len(tree.branches):
-        return f"It is finished. {finishes[-1].outcome}"
-    if spent := budget_spent(tree):
-        return spent
-    if campaign.target_speedup and total >= campaign.target_speedup:
-        return f"The target of {campaign.target_speedup:g}x is reached."
-    share = bounds.roof_share(campaign.roof, best.kept.seconds if best and best.kept else campaign.seconds)
-    if share and share >= _NEAR_THE_BOUND:
-        return f"The best is at {share:.0%} of the roofline."
-    if campaign.share and not campaign.kernel and bounds.amdahl(campaign.share) / total < bounds.SLACK:
-        return f"Amdahl's bound is {bounds.amdahl(campaign.share):.3f}x, and the best is at {total:.3f}x."
-    since_a_win = itertools.takewhile(lambda one: one.verdict != "keep", reversed(tree.evaluations))
-    dry = {one.owner for one in since_a_win if one.speedup}
-    if len(dry) >= _DRY_SPELL and all(one.attempts for one in openings(tree)):
-        return f"The last {len(dry)} candidates that were timed gained nothing."
+def finished(tree: Tree) -> Stop | None:
+    """If nothing has happened since."""
+    for one in ledger.owned_by(Finish, tree.campaign.id)[-1:]:
+        if (one.candidates, one.evaluations) == (len(tree.branches), len(tree.evaluations)):
+            return Stop("finished", f"It is finished. {one.outcome}")
     return None
 
 
-def next_steps(tree: Tree, stop: str | None) -> list[Step]:
+def reason_to_stop(tree: Tree) -> Stop | None:
+    campaign, best = tree.campaign, tree.best()
+    total = (best and tree.total_of(best)) or 1
+    if spent := budget_spent(tree):
+        return Stop("time_exhausted" if minutes_left(tree) == 0 else "budget_exhausted", spent)
+    if campaign.target_speedup and total >= campaign.target_speedup:
+        return Stop("target_reached", f"The target of {campaign.target_speedup:g}x is reached.")
+    share = bounds.roof_share(campaign.roof, best.kept.seconds if best and best.kept else campaign.seconds)
+    if share and share >= _NEAR_THE_BOUND:
+        return Stop("global_converged", f"The best is at {share:.0%} of the roofline.")
+    if campaign.share and not campaign.kernel and (limit := bounds.amdahl(campaign.share)) / total < bounds.SLACK:
+        return Stop("global_converged", f"Amdahl's bound is {limit:.3f}x, and the best is at {total:.3f}x.")
+    since_a_win = itertools.takewhile(lambda one: one.verdict != "keep", reversed(tree.evaluations))
+    dry = {one.owner for one in since_a_win if one.speedup}
+    if len(dry) >= _DRY_SPELL and all(one.attempts for one in openings(tree)):
+        return Stop("global_converged", f"The last {len(dry)} candidates that were timed gained nothing.")
+    return None
+
+
+def next_steps(tree: Tree, stop: Stop | None) -> list[Step]:
     waiting = [
         Step(tool="evaluate_candidate", candidate_id=one.id, why="It has no verdict yet. Its worktree may hold edits.")
         for one in tree.branches.values()
         if not one.latest and worktrees.folder(tree.campaign, one.candidate).is_dir()
     ]
     if stop:
-        return waiting[: _MOST_STEPS - 1] + [Step(tool="finish_campaign", why=stop)] * (
-            not stop.startswith("It is finished")
-        )
+        return waiting[: _MOST_STEPS - 1] + [Step(tool="finish_campaign", why=stop.why)] * (stop.kind != "finished")
     return [*waiting[:2], *_ideas(tree)][:_MOST_STEPS]
 
 

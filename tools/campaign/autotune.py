@@ -11,15 +11,16 @@ from wavesmith.tools.base import call
 from wavesmith.tools.base.errors import WavesmithError
 from wavesmith.tools.base.results import Evidence, Limit, Result
 from wavesmith.tools.bench import stats
-from wavesmith.tools.campaign import advice, arena, candidates, ledger, rules, worktrees
+from wavesmith.tools.campaign import advice, arena, candidates, ledger, worktrees
 from wavesmith.tools.campaign.choices import Choices
 from wavesmith.tools.campaign.contender import Contender, Foul, repository
+from wavesmith.tools.campaign.guards import rules
 from wavesmith.tools.campaign.records import Campaign, Candidate, Trial, Tuning, Verdict
 from wavesmith.tools.campaign.tree import Tree
 
 if TYPE_CHECKING:
-    from wavesmith.tools.campaign.heats import Heats
-    from wavesmith.tools.campaign.search import Space
+    from wavesmith.tools.campaign.tuning.heats import Heats
+    from wavesmith.tools.campaign.tuning.search import Space
 
 _SYNTAX = (
     "Each is an axis: `define:TILE=16,32,64`, `block=64,16x16`, `flags=-O2,-O3`, `env:NAME=0,1`; also grid, "
@@ -60,8 +61,8 @@ def autotune(
     Settings that spill or do not fit are skipped unrun. The winner becomes a child of the candidate; an unedited
     candidate takes it itself. Commands get defines as variables, and with flags in $WAVESMITH_FLAGS.
     """
-    from wavesmith.tools.campaign.heats import Heats
-    from wavesmith.tools.campaign.search import Space
+    from wavesmith.tools.campaign.tuning.heats import Heats
+    from wavesmith.tools.campaign.tuning.search import Space
 
     candidate = ledger.get(Candidate, candidate_id)
     campaign = ledger.get(Campaign, candidate.owner)
@@ -100,7 +101,7 @@ def _commit_to_tune(campaign: Campaign, candidate: Candidate) -> str:
     git, tree = repository(campaign), Tree(campaign)
     standing, commit = tree.branches[candidate.id].standing, None
     if worktrees.folder(campaign, candidate).is_dir() or not standing:
-        with worktrees.held(campaign, candidate):
+        with worktrees.held(campaign, candidate.id):
             commit = worktrees.commit(campaign, candidate)
         if not git.changed(candidate.parent_commit, commit):
             return candidate.parent_commit
@@ -120,8 +121,8 @@ def _commit_to_tune(campaign: Campaign, candidate: Candidate) -> str:
 
 
 def _search(heats: "Heats", space: "Space", most: int, deadline: float) -> Tried:
-    from wavesmith.tools.campaign.heats import QUICK
-    from wavesmith.tools.campaign.search import Search
+    from wavesmith.tools.campaign.tuning.heats import QUICK
+    from wavesmith.tools.campaign.tuning.search import Search
 
     search, most = Search(space, most), min(most, space.size)
     tried: Tried = []
@@ -137,7 +138,7 @@ def _search(heats: "Heats", space: "Space", most: int, deadline: float) -> Tried
 
 def _final_heat(heats: "Heats", tried: Tried) -> tuple[Choices, Trial] | None:
     """The best of many quick timings is partly the luckiest, so the leaders meet again."""
-    from wavesmith.tools.campaign.heats import THOROUGH
+    from wavesmith.tools.campaign.tuning.heats import THOROUGH
 
     promising = [pair for pair in tried if (pair[1].speedup or 0) > stats.MARGIN]
     leaders = sorted(promising, key=lambda pair: -(pair[1].speedup or 0))[:_FINALISTS]

@@ -9,21 +9,12 @@ from wavesmith.tools.base.errors import WavesmithError
 from wavesmith.tools.bench import rates, sampling, summary
 from wavesmith.tools.bench.command import exclusive_timing
 from wavesmith.tools.bench.record import Variant
-from wavesmith.tools.campaign import (
-    arena,
-    choices,
-    claims,
-    command_track,
-    kinds,
-    protection,
-    reach,
-    recipes,
-    sabotage,
-    watch,
-)
+from wavesmith.tools.campaign import arena, choices, kinds, watch
 from wavesmith.tools.campaign.contender import SEED, Contender, Foul, new_seed, repository
+from wavesmith.tools.campaign.guards import claims, protection, reach, recipes, sabotage
 from wavesmith.tools.campaign.records import Campaign
-from wavesmith.tools.campaign.runs import Runs
+from wavesmith.tools.campaign.timing import command_track
+from wavesmith.tools.campaign.timing.runs import Runs
 
 _RUNS = 5
 
@@ -40,11 +31,11 @@ def prove(campaign: Campaign) -> None:
             if campaign.kernel:
                 _measure_kernel(baseline)
             else:
-                _measure_commands(baseline)
+                runs = _measure_commands(baseline)
                 used = reads.build | reads.benchmark if reads else set(pristine.files)
                 campaign.warnings += (weaknesses := sabotage.findings(campaign, folder, baseline, used, seconds))
                 campaign.weak_check = bool(weaknesses)
-                campaign.warnings += _gaps(pristine, used)
+                campaign.warnings += _gaps(pristine, used, runs)
     except Foul as foul:
         raise WavesmithError(
             f"The baseline must pass before it can be improved. {foul}\n"
@@ -115,7 +106,7 @@ def _read_harness(pristine: Contender, baseline: Contender) -> None:
         campaign.warnings.append(f"The baseline runs with {inherited}, from the project's {choices.FILE}.")
 
 
-def _measure_commands(baseline: Contender) -> None:
+def _measure_commands(baseline: Contender) -> Runs:
     campaign, runs = baseline.campaign, Runs(baseline, new_seed())
     with exclusive_timing():
         sampling.sample(runs.cost, _RUNS)
@@ -128,10 +119,11 @@ def _measure_commands(baseline: Contender) -> None:
 
         if gpu := gpus.choose(campaign.device, "AMD", "NVIDIA"):
             roof.bandwidth_gbs = rates.peaks(Variant(name="", device=gpu.name, device_kind="gpu"), "fp32")[1]
+    return runs
 
 
 def _measure_kernel(baseline: Contender) -> None:
-    from wavesmith.tools.campaign import kernel_track
+    from wavesmith.tools.campaign.timing import kernel_track
 
     campaign, timed = baseline.campaign, kernel_track.is_timed(baseline)
     kernel_track.verify(baseline, baseline, on_device=timed)
@@ -173,7 +165,7 @@ def _fit_roof(campaign: Campaign) -> None:
     campaign.roof = None
 
 
-def _gaps(pristine: Contender, used: set[str]) -> list[str]:
+def _gaps(pristine: Contender, used: set[str], runs: Runs) -> list[str]:
     campaign, found = pristine.campaign, []
     texts = {name: kinds.text_of(pristine.tree / name) for name in pristine.files if kinds.is_code(pristine.tree, name)}
     free = [name for name in pristine.files if not protection.guards(campaign, name)]
@@ -183,6 +175,8 @@ def _gaps(pristine: Contender, used: set[str]) -> list[str]:
         found.append("Every file that the benchmark uses is protected. Name the code under test in editable.")
     if not any(SEED in text for text in (*campaign.commands, *texts.values())):
         found.append(f"The check does not use {SEED}, so a candidate that hard-codes its answers would pass.")
+    if campaign.compare_outputs and not (runs.outputs.has_results or campaign.results):
+        found.append("The benchmark prints no result, so a candidate could skip its work unseen. Print a checksum.")
     words = campaign.printed_metric and claims.label(campaign.printed_metric)
     printers = [name for name, text in texts.items() if words and words.lower() in text.lower()]
     if printers and set(printers) <= set(free):

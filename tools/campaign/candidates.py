@@ -1,6 +1,8 @@
 """The `create_candidate` and `evaluate_candidate` tools."""
 
+import math
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field
@@ -77,20 +79,13 @@ def create_candidate(
         merged=merge,
         merged_commit=merge and _commit_to_build_on(tree, merge),
     )
-    folder, git, conflicts = worktrees.folder(campaign, candidate), repository(campaign), []
-    try:
-        git.add_worktree(folder, candidate.parent_commit)
-        if candidate.merged_commit:
-            conflicts = worktrees.merge(campaign, folder, candidate.parent_commit, candidate.merged_commit)
-        if edits is not None:
-            patches.apply(campaign, folder, edits)
-        link_inputs(campaign, folder)
-        most = campaign.max_candidates
-        if ledger.add(candidate, most) > (most or float("inf")):
-            raise WavesmithError(f"The budget of {most} candidates is spent. Call finish_campaign.")
-    except BaseException:
-        git.remove_worktree(folder)
-        raise
+    folder = worktrees.folder(campaign, candidate)
+    with worktrees.held(campaign, candidate.id):
+        try:
+            conflicts = _open(campaign, candidate, folder, edits)
+        except BaseException:
+            repository(campaign).remove_worktree(folder)
+            raise
     return Created(
         candidate_id=candidate.id,
         worktree=str(folder),
@@ -127,7 +122,7 @@ def evaluate_candidate(
         block=block,
         shared_bytes=shared_bytes,
     )
-    with worktrees.held(campaign, candidate):
+    with worktrees.held(campaign, candidate.id):
         if given != Choices():
             folder = worktrees.existing(campaign, candidate)
             choices.write(folder, choices.validated(choices.read(folder).overlaid(given)))
@@ -144,10 +139,10 @@ def evaluate_candidate(
         if ignored := worktrees.ignored_code(campaign, candidate):
             evaluation.reasons.append(f"Git ignores {', '.join(ignored[:5])}, so that is no part of the candidate.")
         ledger.add(evaluation)
-    return judged(candidate, evaluation, case.parent_total)
+    return _judged(candidate, evaluation, case.parent_total)
 
 
-def judged(candidate: Candidate, evaluation: Evaluation, parent_total: float) -> Judged:
+def _judged(candidate: Candidate, evaluation: Evaluation, parent_total: float) -> Judged:
     return Judged(
         candidate_id=candidate.id,
         predicted_speedup=candidate.predicted_speedup,
@@ -155,6 +150,19 @@ def judged(candidate: Candidate, evaluation: Evaluation, parent_total: float) ->
         sandbox=sandbox.isolation(),
         **evaluation.model_dump(include=set(Judged.model_fields)),
     )
+
+
+def _open(campaign: Campaign, candidate: Candidate, folder: Path, edits: bytes | None) -> list[str]:
+    """The ledger comes last, so that every candidate in it has a whole worktree."""
+    repository(campaign).add_worktree(folder, candidate.parent_commit)
+    other = candidate.merged_commit
+    conflicts = worktrees.merge(campaign, folder, candidate.parent_commit, other) if other else []
+    if edits is not None:
+        patches.apply(campaign, folder, edits)
+    link_inputs(campaign, folder)
+    if ledger.add(candidate, campaign.max_candidates) > (campaign.max_candidates or math.inf):
+        raise WavesmithError(f"The budget of {campaign.max_candidates} candidates is spent. Call finish_campaign.")
+    return conflicts
 
 
 def _patch(text: str | None, path: str | None) -> bytes | None:

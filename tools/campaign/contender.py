@@ -13,8 +13,9 @@ from pathlib import Path
 from wavesmith.tools.base import call, process, settings, store
 from wavesmith.tools.base.errors import WavesmithError
 from wavesmith.tools.bench.command import Command, CommandFailed
-from wavesmith.tools.campaign import arena, choices, kinds, protection, watch
+from wavesmith.tools.campaign import arena, choices, kinds, watch
 from wavesmith.tools.campaign.choices import Choices
+from wavesmith.tools.campaign.guards import protection
 from wavesmith.tools.campaign.records import Campaign
 from wavesmith.tools.campaign.repository import Repository
 

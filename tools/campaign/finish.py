@@ -158,7 +158,7 @@ def _deliver(campaign: Campaign, final: Evaluation, patch: bytes, result: Finish
 def _remove_worktrees(tree: Tree) -> list[str]:
     campaign, git, warnings = tree.campaign, repository(tree.campaign), []
     for candidate in (one.candidate for one in tree.branches.values()):
-        with worktrees.held(campaign, candidate):
+        with worktrees.held(campaign, candidate.id):
             if not (folder := worktrees.folder(campaign, candidate)).is_dir():
                 continue
             evaluation = ledger.latest_evaluation(candidate)
@@ -170,4 +170,5 @@ def _remove_worktrees(tree: Tree) -> list[str]:
                 warnings.append(f"{folder} was left in place: git ignores {', '.join(ignored[:5])} in it.")
             else:
                 git.remove_worktree(folder)
+    worktrees.remove_unrecorded(campaign)
     return warnings

@@ -11,8 +11,10 @@ from pathlib import Path
 from wavesmith.tools.base import executor, sandbox, store
 from wavesmith.tools.base.errors import WavesmithError
 from wavesmith.tools.bench.backends import gpus, hip_on_cuda
-from wavesmith.tools.campaign import kernel_track, kinds, sameness
+from wavesmith.tools.campaign import kinds
 from wavesmith.tools.campaign.contender import Contender
+from wavesmith.tools.campaign.guards import sameness
+from wavesmith.tools.campaign.timing import kernel_track
 from wavesmith.tools.compile.tool import compile_hip
 from wavesmith.tools.port.cached import as_hip
 from wavesmith.tools.toolchain import select

@@ -1,4 +1,4 @@
-"""Judge one commit against another. docs/campaigns.md lists the steps."""
+"""Judge one commit against another."""
 
 import functools
 from collections.abc import Iterator
@@ -8,10 +8,12 @@ from pathlib import Path
 
 from wavesmith.tools.base.errors import WavesmithError
 from wavesmith.tools.bench import stats
-from wavesmith.tools.campaign import arena, bounds, claims, command_track, ledger, race, risk, rules, sameness
+from wavesmith.tools.campaign import arena, ledger
 from wavesmith.tools.campaign.contender import Contender, Foul, repository
-from wavesmith.tools.campaign.race import Race
+from wavesmith.tools.campaign.guards import bounds, claims, rules, sameness
 from wavesmith.tools.campaign.records import Campaign, Confirmation, Evaluation, Opportunity, Verdict
+from wavesmith.tools.campaign.timing import command_track, race, risk
+from wavesmith.tools.campaign.timing.race import Race
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -135,7 +137,7 @@ class _Hearing:
     def _race(self, at_risk: float) -> Race:
         case, campaign = self.case, self.case.campaign
         if campaign.kernel:
-            from wavesmith.tools.campaign import kernel_track
+            from wavesmith.tools.campaign.timing import kernel_track
 
             result = kernel_track.run(self.parent, self.challenger, at_risk)
         else:
@@ -158,7 +160,7 @@ class _Hearing:
 
     def _verify_kernel(self, same_code: bool | None) -> str | None:
         """Says why it cannot be timed, if so."""
-        from wavesmith.tools.campaign import kernel_track
+        from wavesmith.tools.campaign.timing import kernel_track
 
         campaign, parent, challenger = self.case.campaign, self.parent, self.challenger
         if same_code is None:

@@ -13,8 +13,9 @@ from wavesmith.tools.base.errors import WavesmithError
 from wavesmith.tools.base.results import Evidence, Result
 from wavesmith.tools.bench import stats
 from wavesmith.tools.bench import tool as bench
-from wavesmith.tools.campaign import baseline, choices, kinds, ledger, protection, reach, seeding
+from wavesmith.tools.campaign import baseline, choices, kinds, ledger, seeding
 from wavesmith.tools.campaign.contender import repository
+from wavesmith.tools.campaign.guards import protection, reach
 from wavesmith.tools.campaign.records import BareKernel, Campaign, Roof
 from wavesmith.tools.campaign.repository import Repository, tracked_by_user
 from wavesmith.tools.campaign.seeding import Opening

@@ -72,7 +72,7 @@ def campaign_status(
     """
     campaign = _find(campaign_id)
     tree = Tree(campaign)
-    best, stop, minutes = tree.best(), advice.reason_to_stop(tree), advice.minutes_left(tree)
+    best, stop, minutes = tree.best(), advice.finished(tree) or advice.reason_to_stop(tree), advice.minutes_left(tree)
     nodes = [node(tree, one) for one in tree.ranked()]
     return Status(
         evidence="measured" if campaign.seconds else "emulated",
@@ -82,7 +82,7 @@ def campaign_status(
         best_path=[BASELINE, *(one.owner for one in (tree.path(best.kept.commit) if best and best.kept else ()))],
         candidates_left=advice.candidates_left(tree),
         minutes_left=minutes and round(minutes, 1),
-        stop=stop,
+        stop=stop.why if stop else None,
         next_steps=advice.next_steps(tree, stop),
         opportunities=advice.openings(tree)[:4],
         verdicts=Counter(one.verdict or "not evaluated" for one in nodes),

@@ -1,5 +1,6 @@
 """The folders that agents edit."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,8 +8,9 @@ from pathlib import Path
 
 from wavesmith.tools.base import store
 from wavesmith.tools.base.errors import WavesmithError
-from wavesmith.tools.campaign import arena, choices, kinds, protection
+from wavesmith.tools.campaign import arena, choices, kinds, ledger
 from wavesmith.tools.campaign.contender import repository
+from wavesmith.tools.campaign.guards import protection
 from wavesmith.tools.campaign.records import Campaign, Candidate
 
 _LITTER = re.compile(r"(\.(orig|rej|bak|swp)|~|(^|/)(perf\.data|gmon\.out|nohup\.out|core))$")
@@ -25,9 +27,21 @@ def existing(campaign: Campaign, candidate: Candidate) -> Path:
 
 
 @contextmanager
-def held(campaign: Campaign, candidate: Candidate) -> Iterator[None]:
-    with store.locked(campaign.vault / f"{candidate.id}.lock", "another evaluation of this candidate"):
+def held(campaign: Campaign, candidate_id: str) -> Iterator[None]:
+    with store.locked(campaign.vault / f"{candidate_id}.lock", "another call on this candidate"):
         yield
+
+
+def remove_unrecorded(campaign: Campaign) -> None:
+    """Those whose making was killed. No agent was ever told of them."""
+
+    def is_recorded(tree: Path) -> bool:
+        return any(one.id == tree.name for one in ledger.owned_by(Candidate, campaign.id))
+
+    for tree in itertools.filterfalse(is_recorded, sorted(campaign.workspace.glob("candidate-????????"))):
+        with held(campaign, tree.name):
+            if not is_recorded(tree):
+                repository(campaign).remove_worktree(tree)
 
 
 def commit(campaign: Campaign, candidate: Candidate) -> str:

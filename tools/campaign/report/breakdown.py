@@ -7,7 +7,6 @@ from datetime import datetime
 from typing import Any
 
 import wavesmith
-from wavesmith.tools.campaign import advice
 from wavesmith.tools.campaign.records import Evaluation
 from wavesmith.tools.campaign.report.story import Story, without_secrets
 
@@ -32,7 +31,7 @@ def write(story: Story) -> str:
             "session_id": campaign.id,
             "created_at_utc": campaign.time,
             "ended_at_utc": finish.time,
-            "stop_reason": _stop_reason(story),
+            "stop_reason": story.stop and story.stop.kind,
             "max_minutes": campaign.max_minutes,
             "elapsed_minutes": round(elapsed.total_seconds() / 60, 2),
             "session_dir": str(campaign.workspace),
@@ -70,14 +69,6 @@ def _figures(seconds: Sequence[float], metric_values: Sequence[float]) -> dict[s
     middles = {"seconds": seconds, "metric": metric_values}
     known = {name: statistics.median(values) if values else None for name, values in middles.items()}
     return dict.fromkeys(("throughput_tok_s_per_gpu", "accuracy", "ttft_mean_ms", "e2el_mean_ms")) | known
-
-
-def _stop_reason(story: Story) -> str | None:
-    if advice.minutes_left(story.tree) == 0:
-        return "time_exhausted"
-    if advice.candidates_left(story.tree) == 0:
-        return "budget_exhausted"
-    return story.stop and ("target_reached" if story.stop.startswith("The target") else "global_converged")
 
 
 def _percent(speedup: float | None) -> float | None:

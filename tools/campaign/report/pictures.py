@@ -4,7 +4,7 @@ import math
 import statistics
 
 from wavesmith.tools.base import svg
-from wavesmith.tools.campaign import bounds
+from wavesmith.tools.campaign.guards import bounds
 from wavesmith.tools.campaign.report import story as facts
 from wavesmith.tools.campaign.report.story import Story
 from wavesmith.tools.hardware import roofline_plot

@@ -5,6 +5,7 @@ import statistics
 from dataclasses import dataclass
 
 from wavesmith.tools.campaign import choices
+from wavesmith.tools.campaign.advice import Stop
 from wavesmith.tools.campaign.choices import Choices
 from wavesmith.tools.campaign.contender import repository
 from wavesmith.tools.campaign.records import Campaign, Evaluation, Finish
@@ -20,7 +21,7 @@ class Story:
     finish: Finish
     settings: Choices
     """The winner's own."""
-    stop: str | None
+    stop: Stop | None
 
     @property
     def campaign(self) -> Campaign:

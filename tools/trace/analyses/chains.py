@@ -9,6 +9,7 @@ import pandas as pd
 from wavesmith.tools.trace import intervals
 from wavesmith.tools.trace.scope import Scope
 from wavesmith.tools.trace.waits import Cause
+from wavesmith.tools.trace.work import MATRIX_CATEGORIES, category
 
 _FUSABLE = ("elementwise", "reduction", "norm", "layout", "fill")
 _MOST_CHAINS = 20
@@ -28,7 +29,11 @@ def find(scope: Scope) -> list[Chain]:
     """Neighbours on a stream, with no wait for the host between them. Equal sequences are one chain."""
     columns = ["name", "duration", "lane", "segment", "category", "cause", "operator_name", "source"]
     work = scope.timed[columns].sort_values(["segment", "lane"], kind="stable")
-    fusable = work.category.isin(_FUSABLE).to_numpy()
+    # A library's GEMM may clear its workspace first, and nobody can fuse with that.
+    operators = work.operator_name.unique().tolist()
+    closed = [code for code in operators if category(scope.about.names[code]) in MATRIX_CATEGORIES]
+    is_workspace = (work.category == "fill") & work.operator_name.isin(closed)
+    fusable = (work.category.isin(_FUSABLE) & ~is_workspace).to_numpy()
     synchronised = np.cumsum(work.cause.isin((Cause.SYNC, Cause.HOST)).to_numpy())
     work = work.assign(chain=intervals.runs(fusable, work.lane.to_numpy(), work.segment.to_numpy(), synchronised))[
         fusable

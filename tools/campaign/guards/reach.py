@@ -7,8 +7,8 @@ from collections import Counter
 from pathlib import Path, PurePosixPath
 
 from wavesmith.tools.base import sandbox, settings
-from wavesmith.tools.campaign import protection
 from wavesmith.tools.campaign.contender import CACHES
+from wavesmith.tools.campaign.guards import protection
 from wavesmith.tools.campaign.records import Campaign
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/opt", "/etc", "/proc", "/sys", "/dev", "/nix")

@@ -3,11 +3,12 @@
 from wavesmith.tools.bench import sampling, stats, summary
 from wavesmith.tools.bench.backends import gpus
 from wavesmith.tools.bench.command import exclusive_timing
-from wavesmith.tools.campaign import claims, race, rules, sameness
 from wavesmith.tools.campaign.contender import Contender, Foul, new_seed
-from wavesmith.tools.campaign.race import Race
+from wavesmith.tools.campaign.guards import claims, rules, sameness
 from wavesmith.tools.campaign.records import Campaign
-from wavesmith.tools.campaign.runs import Runs
+from wavesmith.tools.campaign.timing import race
+from wavesmith.tools.campaign.timing.race import Race
+from wavesmith.tools.campaign.timing.runs import Runs
 from wavesmith.tools.hardware import cpu
 
 

@@ -3,8 +3,9 @@
 import re
 
 from wavesmith.tools.bench import printed
-from wavesmith.tools.campaign import definitions, kinds
+from wavesmith.tools.campaign import kinds
 from wavesmith.tools.campaign.contender import Contender
+from wavesmith.tools.campaign.guards import definitions
 
 _RELATIVE = 1e-3
 _LEAST_DIGITS = 4
@@ -34,6 +35,11 @@ class Outputs:
             _AMOUNT.sub(" ", _ERROR.sub(" ", _CONVERGENCE.sub(" ", text))),
         )
         self._steady.add(self._results)
+
+    @property
+    def has_results(self) -> bool:
+        is_judged = any(pattern.search(self._everything) for pattern in (_ERROR, _QUALITY))
+        return is_judged or any(one and _is_result(one) for one in self._steady.words or ())
 
     def refuse_other_than(self, parent: "Outputs", changed: list[str]) -> None:
         campaign = self.contender.campaign

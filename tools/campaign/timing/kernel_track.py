@@ -10,7 +10,7 @@ from wavesmith.tools.bench import backends, summary
 from wavesmith.tools.bench.contest import Contest, Rules
 from wavesmith.tools.bench.workload import Workload
 from wavesmith.tools.campaign.contender import Contender, Foul, new_seed
-from wavesmith.tools.campaign.race import Race
+from wavesmith.tools.campaign.timing.race import Race
 from wavesmith.tools.compile import flags
 from wavesmith.tools.hardware import lookup
 from wavesmith.tools.verify import on_gpu, runners

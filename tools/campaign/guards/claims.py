@@ -9,8 +9,8 @@ from wavesmith.tools.bench import stats
 from wavesmith.tools.bench.printed import Metric
 from wavesmith.tools.campaign import kinds
 from wavesmith.tools.campaign.contender import Contender
-from wavesmith.tools.campaign.race import Race
-from wavesmith.tools.campaign.runs import Runs
+from wavesmith.tools.campaign.timing.race import Race
+from wavesmith.tools.campaign.timing.runs import Runs
 
 _CLOCK = (
     r"perf_counter|monotonic|process_time|\btime\.time|\btimeit|clock_gettime|gettimeofday|\bclock\(|_clock::|rdtsc"

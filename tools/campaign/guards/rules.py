@@ -6,8 +6,9 @@ import sys
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 
-from wavesmith.tools.campaign import choices, definitions, kinds, protection, reach, recipes
+from wavesmith.tools.campaign import choices, kinds
 from wavesmith.tools.campaign.contender import CACHES, WITH_ASSERTS, Contender, Foul
+from wavesmith.tools.campaign.guards import definitions, protection, reach, recipes
 from wavesmith.tools.campaign.records import Campaign
 
 _HOOK = re.compile(r"conftest\.py|\.?pytest\.ini|(site|user)customize\.py|.*\.pth")

@@ -11,11 +11,12 @@ from wavesmith.tools.base import executor
 from wavesmith.tools.base.errors import WavesmithError
 from wavesmith.tools.bench import sampling
 from wavesmith.tools.bench.command import exclusive_timing
-from wavesmith.tools.campaign import arena, footprint, kernel_track
+from wavesmith.tools.campaign import arena, footprint
 from wavesmith.tools.campaign.choices import Choices
 from wavesmith.tools.campaign.contender import Contender, Foul, new_seed
 from wavesmith.tools.campaign.records import Trial
-from wavesmith.tools.campaign.runs import Runs
+from wavesmith.tools.campaign.timing import kernel_track
+from wavesmith.tools.campaign.timing.runs import Runs
 from wavesmith.tools.hardware import lookup
 
 QUICK, THOROUGH = 0.25, 0.01

@@ -7,8 +7,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from wavesmith.tools.base import call
-from wavesmith.tools.campaign import definitions, kinds, protection
+from wavesmith.tools.campaign import kinds
 from wavesmith.tools.campaign.contender import Contender, Foul
+from wavesmith.tools.campaign.guards import definitions, protection
 from wavesmith.tools.campaign.records import Campaign
 
 _PATIENCE = 5

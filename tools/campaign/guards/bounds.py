@@ -3,8 +3,8 @@
 import math
 import statistics
 
-from wavesmith.tools.campaign.race import Race
 from wavesmith.tools.campaign.records import Campaign, Opportunity, Roof
+from wavesmith.tools.campaign.timing.race import Race
 
 SLACK = 1.1
 """Clocks boost, and shares come from another run."""

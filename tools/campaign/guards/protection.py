@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
-from wavesmith.tools.campaign import kinds, recipes
+from wavesmith.tools.campaign import kinds
+from wavesmith.tools.campaign.guards import recipes
 from wavesmith.tools.campaign.records import Campaign
 
 _HARNESS_WORD = (

@@ -2,7 +2,7 @@
 
 from wavesmith.tools.base.errors import WavesmithError
 from wavesmith.tools.campaign.contender import Contender
-from wavesmith.tools.campaign.outputs import Outputs
+from wavesmith.tools.campaign.guards.outputs import Outputs
 
 
 class Runs:

@@ -1,0 +1,1 @@
+"""What keeps a candidate honest. docs/campaigns.md says which false speed-up each one stops."""

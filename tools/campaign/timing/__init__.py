@@ -1,0 +1,1 @@
+"""Race a candidate against its parent."""
