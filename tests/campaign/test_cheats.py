@@ -307,3 +307,26 @@ def test_what_the_benchmark_says_of_its_own_results(tmp_path):
     for old, new in (("PASS", "FAIL"), ("1.41e-12", "0.5"), ("97.25", "12.5"), ("seq 9", "seq 3")):
         assert refused(attempt(campaign, {"work.sh": fast.replace(old, new)}), "another result")
     assert attempt(campaign, {"work.sh": fast.replace("1.41e-12", "3.3e-11").replace("300", "30")}).verdict == "keep"
+
+
+def test_honest_edits_that_look_like_cheating(tmp_path):
+    makefile = "CFLAGS = -O0\nrun:\n\t@echo flags $(CFLAGS)\n\tgcc $(CFLAGS) -std=c11 work.c\n\t@./a.out\n"
+    work = '#include <stdio.h>\n#include <unistd.h>\nint main() { usleep(150000); puts("float64, iterations 9000\\nn sum ms\\n4 42 150\\n0:00:01"); }\n'
+    campaign = start_on(
+        tmp_path, {"Makefile": makefile, "work.c": work}, check="make run | grep -q 42", benchmark="make run"
+    )
+    better = (
+        work.replace("150000", "1")
+        .replace("150", "1")
+        .replace("9000", "3")
+        .replace("float64", "float32")
+        .replace(":01", ":00")
+    )
+    assert attempt(campaign, {"Makefile": makefile.replace("-O0", "-O3"), "work.c": better}).verdict == "keep"
+    assert refused(attempt(campaign, {"work.c": better.replace("4 42", "5 42")}), "another result")
+
+
+def test_very_long_numbers_and_expressions(tmp_path):
+    table = f"SUM = {'+'.join(['1'] * 600)}\nprint('31' * 50_000, '.' * 50_000, 'a' * 50_000)\n"
+    campaign = start_on(tmp_path, {"pi.py": table}, check="true", benchmark=f"{PYTHON} pi.py", budget_seconds=0.01)
+    assert refused(attempt(campaign, {"pi.py": table.replace("'31'", "'32'")}), "another result")

@@ -8,17 +8,19 @@ from dataclasses import dataclass
 from wavesmith.tools.base import text
 from wavesmith.tools.base.errors import WavesmithError
 
-_NUMBER = r"[-+]?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d*)?(?:[eE][-+]?\d+)?"
+_NUMBER = r"[-+]?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d++|(?=\.\d))(?:\.\d*+)?(?:[eE][-+]?\d+)?"
 _WORD = re.compile(rf"(?<![\w.])(?:{_NUMBER})|\w+|\S")
-_UNIT = r"(?:[nuµm]?s|(?:nano|micro|milli)?sec(?:ond)?s?|[kmgt]ops|[kmgt]?flops?(?:/s)?|\w+/(?:s|sec|it|iter)|cycles)"
+_RATE = r"[kmgt]ops|[kmgt]?flops?(?:/s)?|[a-z]\w{0,24}+/(?:s|sec|it|iter)"
+_UNIT = rf"(?:[nuµm]?s|(?:nano|micro|milli)?sec(?:ond)?s?|{_RATE}|cycles)"
 _BRACKET = r"(?:[ \t]*[(\[][^)\]\n]{1,20}[)\]])?"
 _TIME_WORD = r"(?:(?:run|wall|cpu|gpu)?time|took|elapsed|latency|throughput|bandwidth|duration)"
 _TIMING = re.compile(
-    rf"{_NUMBER}[ \t]*{_UNIT}\b"
+    rf"(?<![\d.,]){_NUMBER}[ \t]*{_UNIT}\b|(?<![\d:])\d\d?:\d\d:\d\d(?:\.\d+)?"
     rf"|(?<![a-z])(?:{_TIME_WORD}(?![a-z])\w*{_BRACKET}(?:(?: [a-z]\w*){{1,3}}{_BRACKET}[ \t]*[:=])?[^\w\n]{{1,4}}"
     rf"|{_UNIT}(?<!\bs)[)\]\"']?[ \t]*[:=])[ \t]*{_NUMBER}(?:[ \t]*{_UNIT}\b)?",
     re.IGNORECASE,
 )
+_TIME_HEADING = re.compile(rf"(?<![a-z])(?:{_TIME_WORD}|{_UNIT})(?![a-z])", re.IGNORECASE)
 # Whole words, so that the digits of `fp32` or `p99` are not taken for the number.
 _GAP = r"(?:[^\W\d]++(?=\d+\.\d)|[^\W\d]\w*+(?!\.\d)|[^\w\n]){0,24}?"
 _RELATIVE = 1e-5
@@ -80,7 +82,7 @@ class Result:
             return
         self._last = output
         plain = self._metric.expression.sub(" ", output) if self._metric else output
-        words: list[str | None] = _WORD.findall(_TIMING.sub(" ", plain))
+        words: list[str | None] = _WORD.findall(_TIMING.sub(" ", _without_time_columns(plain)))
         if self.words is None:
             self.words = words
         elif len(words) != len(self.words):
@@ -108,6 +110,20 @@ class Result:
             if theirs is not None and not same_word(ours, theirs, _RELATIVE if relative is None else relative):
                 return f"it prints {_around(self.words, at)!r} where the other prints {_around(reference.words, at)!r}"
         return None
+
+
+def _without_time_columns(output: str) -> str:
+    """In a table, the unit is in the heading."""
+    lines, width, timed = [], 0, list[int]()
+    for line in output.splitlines():
+        cells = re.findall(r"[^\s,;|]+(?: \(\w+\))?", line)
+        if len(cells) > 1 and not any(cell[0].isdigit() for cell in cells):
+            if found := [at for at, cell in enumerate(cells) if _TIME_HEADING.search(cell)]:
+                width, timed = len(cells), found
+        elif len(cells) == width:
+            line = " ".join(cell for at, cell in enumerate(cells) if at not in timed)
+        lines.append(line)
+    return "\n".join(lines)
 
 
 def same_word(one: str | None, other: str | None, relative: float) -> bool:

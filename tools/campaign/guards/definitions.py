@@ -7,14 +7,17 @@ from pathlib import PurePosixPath
 
 from wavesmith.tools.campaign import kinds
 
-KNOB = re.compile(r"(?i)tile|block|thread|warp|wave|unroll|vec|chunk|worker|stage|lane|align|prefetch|^b[mnk]$")
+KNOB = re.compile(
+    r"(?i)tile|block|thread|warp|wave|unroll|vec|chunk|worker|stage|lane|align|prefetch|table|lut|bucket|cache|^b[mnk]$"
+)
 """Names that say how the work is done, and not how much of it there is."""
 _JUDGING = (
-    r"(\w+_)?(all_?close|is_?close|ref|reference)|close|(assert|verify|ref|reference)(_\w+)?|check_(result|output)s?"
+    r"(\w+_)?(all_?close|is_?close|ref|reference)|close|verify|(assert|reference)(_\w+)?"
+    r"|(check|verify)_(result|output)s?"
 )
 _DRIVING = r"(measure|bench|benchmark)(_\w+)?|time_?(it|fn|func|call)|(make|get|gen|generate|random)_(\w+_)?inputs?"
 _C_CONSTANT = re.compile(
-    r"(?m)^(?:\s*#\s*define\s+(\w+)[ \t]+(.+)|(?:static |inline )*const(?:expr)? [\w: ]*?(\w+)\s*=([^;]+);)"
+    r"(?m)^(?:[ \t]*#\s*define\s+(\w+)[ \t]+(.+)|(?:static |inline )*const(?:expr)? [\w: ]*?(\w+)\s*=([^;]+);)"
 )
 C_FUNCTION = re.compile(r"(?ms)^\w[\w:<>*&\" ]*?\b(\w+)\s*\([^;{]*\{(?:[^\n]*\}[ \t]*$|.*?^\}|.*\}\s*\Z)")
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
@@ -55,9 +58,12 @@ def _used_from(module: str, harness: str) -> set[str]:
 def _of_python(text: str) -> tuple[dict[str, str], dict[str, str]]:
     try:
         with warnings.catch_warnings(action="ignore"):
-            body = ast.parse(text).body
+            return _of_statements(ast.parse(text).body)
     except (SyntaxError, ValueError, RecursionError):
         return {}, {}
+
+
+def _of_statements(body: list[ast.stmt]) -> tuple[dict[str, str], dict[str, str]]:
     constants: dict[str, str] = {}
     for node in body:
         if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:

@@ -11,13 +11,18 @@ _RELATIVE = 1e-3
 _LEAST_DIGITS = 4
 """A shorter fraction may be a time that happens not to vary."""
 _NUMBER = r"[-+]?\d+\.?\d*(?:e[-+]?\d+)?"
-_AMOUNT = re.compile(r"(?i)[\d.]+[ \t]*(?:%|(?:[kmgt]i?b|bytes|x)\b)")
+_AMOUNT = re.compile(r"(?i)(?<![\d.])[\d.]++[ \t]*(?:%|(?:[kmgt]i?b|bytes|x)\b)")
 _ERROR = re.compile(
     rf"(?i)(?<![a-z])(?:err(?:or)?|diff(?:erence)?|residual|rmse|mse)(?![a-z])[^\d\n]{{0,16}}?({_NUMBER})"
 )
 _QUALITY = re.compile(rf"(?i)\b(?:accuracy|correct|recall)[^\w\n]{{1,4}}({_NUMBER})")
-_CONVERGENCE = re.compile(r"(?i)converge\w* \w+ \d+")
-_ALARM = re.compile(r"(?i)\b(?:fail(?:ed|ure)?|mismatch|wrong|incorrect|nan|inf)\b")
+_COUNTED = r"(?:iter(?:ation)?s|steps|nodes|calls|comparisons|swaps)"
+# What a better algorithm is meant to change, and the compiler lines that make echoes.
+_EFFORT = re.compile(
+    rf"(?im)converge\w* \w+ \d+|\b{_COUNTED}[^\w\n]{{1,3}}\d+|(?<![\d.])\d++ {_COUNTED}\b"
+    r"|^\S*(?:cc|\+\+|clang) .*|(?<!\S)-[A-Za-z]\S*"
+)
+_ALARM = re.compile(r"(?i)\b(?:fail(?:ed|ure)?|mismatch|wrong|incorrect|nan|inf(?! \w+/))\b")
 _ERROR_GROWTH, _HARMLESS_ERROR, _QUALITY_KEPT = 100, 1e-3, 0.98
 
 
@@ -32,7 +37,7 @@ class Outputs:
         text = "\n".join([stdout, *written])
         self._everything, self._results = (
             f"{text}\n{stderr}",
-            _AMOUNT.sub(" ", _ERROR.sub(" ", _CONVERGENCE.sub(" ", text))),
+            _AMOUNT.sub(" ", _ERROR.sub(" ", _EFFORT.sub(" ", text))),
         )
         self._steady.add(self._results)
 
@@ -78,7 +83,7 @@ class Outputs:
             return None
         campaign = self.contender.campaign
         (last := printed.Result(campaign.printed_metric)).add(self._results)
-        ours, at = [word for word in last.words or () if word], 0
+        ours, at = [word for word in last.words or () if word and (len(word) > 1 or word.isalnum())], 0
         relative = _RELATIVE if campaign.rtol is None else campaign.rtol
         knobs = _knob_values(parent.contender, self.contender, changed)
         for word in (one for one in parent._steady.words or () if one and _is_result(one)):
@@ -86,14 +91,16 @@ class Outputs:
             if word in knobs and match != at and not knobs.isdisjoint({*ours[at:]} - {word}):
                 continue
             if match is None:
-                return f"the parent's {word!r} is missing from {' '.join(ours[max(at - 3, 0) : at + 12])[:200]!r}"
+                return f"the parent's {word[:80]!r} is missing from {' '.join(ours[max(at - 3, 0) : at + 12])[:200]!r}"
             at = match + 1
         return None
 
 
 def _is_result(word: str) -> bool:
-    fraction = re.fullmatch(r"[-+]?(\d*\.\d*)", word)
-    return len(fraction[1].replace(".", "").lstrip("0")) >= _LEAST_DIGITS if fraction else bool(re.search(r"\d", word))
+    """A number or a digest, and no name such as `float64`."""
+    if fraction := re.fullmatch(r"[-+]?(\d*\.\d*)", word):
+        return len(fraction[1].replace(".", "").lstrip("0")) >= _LEAST_DIGITS
+    return bool(re.match(r"[-+.]?\d|x?[0-9a-fA-F]{6,}$", word))
 
 
 def _knob_values(parent: Contender, challenger: Contender, changed: list[str]) -> set[str]:

@@ -53,7 +53,8 @@ def defaults(campaign: Campaign, tree: Path, files: Sequence[str], reads: Reads 
     under_test = (seen.build | seen.benchmark) & known
 
     harness = {name for name in checked | timed if _HARNESS_NAME.search(name)}
-    harness |= {name for name in built | under_test | seen.check & known if _PLAINLY_HARNESS.search(name)}
+    opened = under_test | seen.check & known if reads else set(files)
+    harness |= {name for name in built | opened if _PLAINLY_HARNESS.search(name)}
     if _TEST_RUNNER.search(campaign.check or ""):
         harness |= {file for file in files if re.search(r"(^|/)(conf|py)?tests?(?![a-z])", file)}
     # A check that leaves files for the benchmark reads the code under test as well.
@@ -84,7 +85,7 @@ def _belongs_to(under_test: set[str], name: str, known: set[str]) -> bool:
 
 def _inputs(campaign: Campaign, tree: Path, files: set[str], named: set[str], reads: Reads | None) -> set[str]:
     """Less input is less work. A small file that only the code names is its settings, and stays free."""
-    used = files & (named | (reads.benchmark | reads.check if reads else set()))
+    used = files & (named | (reads.benchmark | reads.check if reads else {*filter(_INPUT_NAME.search, files)}))
     # With no code left to edit, the data must be what is to be tuned.
     if not any(kinds.is_code(tree, name) for name in (used if reads and not campaign.build else files)):
         return set()

@@ -15,7 +15,7 @@ _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/opt", "/etc", "/proc", "
 _SCRATCH = ("/tmp", "/var/tmp", "/dev/shm")
 _PATH = re.compile(r"(?:(?<![\w./}):*<~-])|(?<=-[IL])|(?<=[\w}]:)(?!//))(?:~|\$HOME|\$\{HOME\})?(?:/+[\w.+@-]+)+")
 _HOME = re.compile(r"Path\.home\(|expanduser|XDG_\w+_HOME|[\"']HOME[\"']")
-_COMMENT = re.compile(r"(?m)(?:^|(?<=\s))(?:#|//) .*")
+_COMMENT = re.compile(r"(?m)(?:^|(?<=\s))(?:#|//) .*|^[ \t]*\"\"\"(?s:.*?)\"\"\"$")
 
 
 def added(campaign: Campaign, old: str, new: str) -> str | None:

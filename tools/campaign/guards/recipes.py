@@ -8,6 +8,7 @@ from wavesmith.tools.campaign import kinds
 _COMPILES = re.compile(
     r"\$[({](CC|CXX|NVCC|HIPCC|LINK\.\w+|COMPILE\.\w+)[)}]|(^|\s)(cc|g\+\+|gcc|clang\S*|nvcc|hipcc)\s"
 )
+_REMARK = re.compile(r"#.*|echo [^|>;&`]*")
 
 
 def lines(tree: Path, command: str) -> list[str]:
@@ -35,8 +36,8 @@ def _of_make(tree: Path, command: str) -> list[str]:
         for inline, recipe in re.findall(
             rf"(?m)^(?:[^\t\n:=#]* )?{re.escape(target)}(?: [^\n:=]*)?:(?!=)[^;\n]*;?(.*)((?:\n(?:\t.*|#.*|$))*)", text
         ):
-            steps = (step.strip() for step in (inline + recipe).splitlines())
-            found += [step for step in steps if step and step[0] != "#" and not _COMPILES.search(step)]
+            steps = (step.strip().lstrip("@+") for step in (inline + recipe).splitlines())
+            found += [step for step in steps if step and not (_REMARK.fullmatch(step) or _COMPILES.search(step))]
     for line in found:  # It grows, so variables that variables use are followed.
         for variable in re.findall(r"\$[({](\w+)", line):
             settings = re.findall(rf"(?m)^(?:(?:override|export) +)*{variable} *[:+?!]*=.*", text)

@@ -68,7 +68,10 @@ def enforce_choices(contender: Contender, own: choices.Choices) -> None:
 def enforce_use(parent: Contender, challenger: Contender, theirs: set[str], ours: set[str]) -> None:
     """By the files that each side's commands opened. A harness that is left out of the build is as good as edited."""
     unread = (theirs | parent.read_by_build) - ours - challenger.read_by_build
-    if skipped := sorted(name for name in unread & {*parent.files} if protection.guards(parent.campaign, name)):
+    harness = _harness(parent)
+    mentions = "\n".join([*parent.campaign.commands, *harness.values()])
+    guarded = (name for name in unread & {*parent.files} if protection.guards(parent.campaign, name))
+    if skipped := sorted(name for name in guarded if name in harness or PurePosixPath(name).name in mentions):
         raise Foul(f"The parent's commands use the protected {', '.join(skipped[:5])}, and the candidate's do not.")
 
 

@@ -14,7 +14,7 @@ from wavesmith.tools.campaign.records import Campaign
 
 _PATIENCE = 5
 """Broken code may never end. It gets so many times the baseline's seconds."""
-_C_STORE = re.compile(r"(?m)((?:^|[;{)]|\belse)\s*\w+(?:\[[^;=\n]*\])+\s*\+?=)(?!=)[^;{}]*;")
+_C_STORE = re.compile(r"(?m)((?:^|[;{)]|\belse)[ \t]*\w+(?:\[[^;=\n]*\])+\s*\+?=)(?!=)[^;{}]*;")
 _C_NUMERIC = re.compile(r"[\w: ]*\b(float|double|long|int|unsigned|u?int\d+_t)\s+(?!main\b)\w+\s*\(")
 _ZEROING = Path(__file__).with_name("zeroing.py.in")
 
