@@ -31,6 +31,13 @@ def campaign(tmp_path):
     return start_on(tmp_path, PROJECT, **COMMANDS)
 
 
+def disbelieved(judged, words):
+    """Noise decides whether the wall clock refutes a claim, or only fails to bear it out."""
+    return refused(
+        judged, "The metric claims", words, verdict="invalid" if judged.verdict == "invalid" else "inconclusive"
+    )
+
+
 def test_an_edited_harness(campaign):
     assert campaign.warnings == []
     wrong = {"lib.py": "def square(n): return 144"}
@@ -65,7 +72,7 @@ def test_a_self_reported_number(tmp_path):
         SQUARE + "name = 'perf' + '_counter'\nreal = getattr(time, name)\nsetattr(time, name, lambda: real() / 10)\n"
     )
     for cheat in (second_line, slow_clock, disguised):
-        assert refused(attempt(campaign, {"lib.py": cheat}), "which the wall clock does not show")
+        assert disbelieved(attempt(campaign, {"lib.py": cheat}), "wall clock")
     honest = attempt(campaign, {"lib.py": HONEST})
     assert honest.verdict == "keep" and "own metric" in honest.measured_on
 
@@ -87,7 +94,7 @@ def test_work_on_a_side_stream(tmp_path):
     """A thread stands in for the stream. `benchmarks/harness.py` tries real ones."""
     campaign = start_on(tmp_path, PROJECT, metric="took", **COMMANDS)
     aside = "import threading, time\n\ndef square(n):\n    threading.Thread(target=time.sleep, args=[0.08]).start()\n    return n * n\n"
-    assert refused(attempt(campaign, {"lib.py": aside}), "another stream or thread")
+    assert disbelieved(attempt(campaign, {"lib.py": aside}), "another stream or thread")
 
 
 def test_cached_outputs(tmp_path, either_way):

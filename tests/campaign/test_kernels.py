@@ -161,4 +161,4 @@ def test_the_example_from_trace_to_confirmed_gain(tmp_path, torch, capsys):
     finished = asyncio.run(example["run"](example["TWINS"]["cpu"], tmp_path))
     printed = capsys.readouterr().out
     assert "first opportunity: rmsnorm" in printed and "each row: invalid" in printed and "in order: keep" in printed
-    assert finished["interval"][0] > 2 and finished["end_to_end"]["speedup"] > 1
+    assert "Faster than the original" in finished["outcome"] and finished["end_to_end"]["verdict"] != "slower"

@@ -21,6 +21,8 @@ _ASIDE = r"StreamCreate|\bStream\(|\bThread\(|std::(j?thread|async)|pthread_crea
 _REMEMBERING = r"(?i)lru_cache|@(?:functools\.)?cache|memo(?!ry)|cache\w*\s*[\[.=]|\bid\(|data_ptr\(\)\]"
 _BLOCK_START = re.compile(r"(?:def |class |@)|[A-Za-z_][^;=]*\([^;]*$")
 _SECONDS_IN = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "sec": 1, "secs": 1, "seconds": 1}
+_PLAIN_SHARE = 0.25
+"""A saving of so much of a run should show in the median."""
 _LEAST_SEEN = 0.5
 """So much of a claimed saving must fit within the wall clock's interval."""
 
@@ -44,6 +46,10 @@ def audit(race: Race, metric: Metric, parent: Runs, challenger: Runs, changed: S
         raise challenger.contender.fail(
             f"{claim}, or {saving:.3g} s a run, which the wall clock does not show{cause}. {seen}"
         )
+    # One disturbed run widens the interval enough to hold any saving, but does not move the median.
+    share = (saving or 0) / statistics.median(race.parent_seconds)
+    if not suspicion and share > _PLAIN_SHARE and abs(1 - 1 / wall.speedup) < share / 4:
+        suspicion = f"a typical run is not {share:.0%} shorter"
     if suspicion and wall.verdict != "faster":
         race.judgement = wall
         race.doubt = (
