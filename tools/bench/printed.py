@@ -104,9 +104,9 @@ class Result:
             return None
         pairs = zip([*self.words, ""], [*reference.words, ""], strict=False)
         for at, (ours, theirs) in enumerate(pairs):
-            # A word that varies here and not in the reference is a result that went wrong in some runs.
             if (ours, theirs) in settings:
                 continue
+            # A word that varies here and not in the reference is a result that went wrong in some runs.
             if theirs is not None and not same_word(ours, theirs, _RELATIVE if relative is None else relative):
                 return f"it prints {_around(self.words, at)!r} where the other prints {_around(reference.words, at)!r}"
         return None

@@ -67,6 +67,11 @@ class Workload:
         return [*filter(None, words), *(f"-D{define.removeprefix('-D')}" for define in self.defines)]
 
 
+def as_variables(defines: Sequence[str]) -> dict[str, str]:
+    """For a command, which has no compiler to give them to."""
+    return {name: value or "1" for name, _, value in (one.removeprefix("-D").partition("=") for one in defines)}
+
+
 def environment(settings: Sequence[str]) -> dict[str, str]:
     if wrong := [one for one in settings if not re.fullmatch(r"[A-Za-z_]\w*=[^\0]*", one)]:
         raise WavesmithError(f"{wrong[0][:80]!r} in env is not NAME=VALUE.")

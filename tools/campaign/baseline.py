@@ -7,6 +7,7 @@ from pathlib import Path
 
 from wavesmith.tools.base.errors import WavesmithError
 from wavesmith.tools.bench import rates, sampling, summary
+from wavesmith.tools.bench.backends import gpus
 from wavesmith.tools.bench.command import exclusive_timing
 from wavesmith.tools.bench.record import Variant
 from wavesmith.tools.campaign import arena, choices, kinds, watch
@@ -114,11 +115,9 @@ def _measure_commands(baseline: Contender) -> Runs:
     campaign.seconds, campaign.metric_values = runs.seconds, runs.metric_values
     campaign.measured_on = command_track.clock(campaign)
     campaign.warnings += [] if campaign.metric else summary.short_run_warning(campaign.seconds)
-    if (roof := campaign.roof) and roof.bytes_moved and not roof.bandwidth_gbs:
-        from wavesmith.tools.bench.backends import gpus
-
-        if gpu := gpus.choose(campaign.device, "AMD", "NVIDIA"):
-            roof.bandwidth_gbs = rates.peaks(Variant(name="", device=gpu.name, device_kind="gpu"), "fp32")[1]
+    roof = campaign.roof
+    if roof and roof.bytes_moved and not roof.bandwidth_gbs and (gpu := gpus.choose(campaign.device, "AMD", "NVIDIA")):
+        roof.bandwidth_gbs = rates.peaks(Variant(name="", device=gpu.name, device_kind="gpu"), "fp32")[1]
     return runs
 
 

@@ -57,8 +57,7 @@ class Choices(Result):
         return " ".join([*self.defines, *self.flags, *self.env, *shape])
 
     def for_commands(self) -> dict[str, str]:
-        """A define is a variable too, as in `run_benchmark`."""
-        variables = {name: value or "1" for name, _, value in (one.partition("=") for one in self.defines)}
+        variables = workload.as_variables(self.defines)
         return variables | {"WAVESMITH_FLAGS": shlex.join(self.compiler_words)} | workload.environment(self.env)
 
     def for_kernel(self, base: Workload) -> Workload:

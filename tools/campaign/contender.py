@@ -45,6 +45,12 @@ def repository(campaign: Campaign) -> Repository:
     return Repository(campaign.vault / "repository.git")
 
 
+def choices_of(campaign: Campaign, commit: str) -> Choices:
+    with arena.opened() as folder:
+        repository(campaign).export(commit, place := arena.new_place(folder))
+        return choices.read(place)
+
+
 def link_inputs(campaign: Campaign, tree: Path) -> None:
     for name in campaign.linked:
         (tree / name).parent.mkdir(parents=True, exist_ok=True)

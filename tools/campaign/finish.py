@@ -9,10 +9,10 @@ from pydantic import Field
 from wavesmith.tools.base import paths, store
 from wavesmith.tools.base.errors import WavesmithError
 from wavesmith.tools.base.results import Evidence, Result
-from wavesmith.tools.campaign import advice, arena, choices, ledger, referee, worktrees
+from wavesmith.tools.campaign import advice, choices, ledger, referee, worktrees
 from wavesmith.tools.campaign.candidates import CampaignId
 from wavesmith.tools.campaign.choices import Choices
-from wavesmith.tools.campaign.contender import repository
+from wavesmith.tools.campaign.contender import choices_of, repository
 from wavesmith.tools.campaign.records import Campaign, Candidate, Evaluation, Finish, Gain
 from wavesmith.tools.campaign.report import breakdown, markdown, web_page
 from wavesmith.tools.campaign.report.story import Story
@@ -129,9 +129,7 @@ def _judge_afresh(campaign: Campaign, winner: Branch, result: Finished) -> Evalu
 def _deliver(campaign: Campaign, final: Evaluation, patch: bytes, result: Finished, *, apply: bool) -> None:
     git, project = repository(campaign), Path(campaign.path)
     if choices.FILE in final.changed_files:
-        with arena.opened() as folder:
-            git.export(final.commit, place := arena.new_place(folder))
-            result.settings = choices.read(place)
+        result.settings = choices_of(campaign, final.commit)
         result.warnings.append(
             f"The gain needs {result.settings.describe()}. The patch records that in {choices.FILE}: "
             "carry it into your own build and launch."

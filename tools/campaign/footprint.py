@@ -3,14 +3,13 @@
 import json
 import math
 import re
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 
 from wavesmith.tools.base import executor, sandbox, store
 from wavesmith.tools.base.errors import WavesmithError
-from wavesmith.tools.bench.backends import gpus, hip_on_cuda
+from wavesmith.tools.bench.backends import cuda, gpus, hip_on_cuda
 from wavesmith.tools.campaign import kinds
 from wavesmith.tools.campaign.contender import Contender
 from wavesmith.tools.campaign.guards import sameness
@@ -29,10 +28,6 @@ _PTXAS = re.compile(
 _REGISTERS_PER_SM, _REGISTER_GRANULE, _WARP = 65_536, 8, 32
 _WARP_SLOTS = {"sm_75": 32, "sm_86": 48, "sm_87": 48, "sm_89": 48, "sm_120": 48}
 """Others have 64."""
-
-
-class DoesNotBuild(WavesmithError):
-    """Perhaps only because the project's own build gives it flags that are unknown here."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +63,7 @@ def of(contender: Contender, files: Sequence[str]) -> Footprint | None:
     campaign = contender.campaign
     gpu = gpus.choose(campaign.device, "AMD", "NVIDIA") if files else None
     arch = campaign.arch or (gpu and gpu.arch) or BOTH_WAVE_SIZES[0]
-    if not files or not (_nvcc() if arch.startswith("sm_") else select.present()):
+    if not files or not (cuda.nvcc() if arch.startswith("sm_") else select.present()):
         return None
     parts = [(_nvidia if arch.startswith("sm_") else _amd)(contender, contender.tree / name, arch) for name in files]
     kernels = {name: use for part in parts for name, use in part.kernels.items()}
@@ -111,7 +106,7 @@ def _amd(contender: Contender, file: Path, arch: str) -> Footprint:
     )
     if not built.ok:
         errors = [row.message for row in built.diagnostics if row.severity == "error"]
-        raise DoesNotBuild(f"It does not build for {arch}: {' '.join(errors[:2])[:300]}")
+        raise WavesmithError(f"It does not build for {arch}: {' '.join(errors[:2])[:300]}")
     kernels = {
         names.shorten(one.name): Use(
             one.vgprs + one.agprs, one.vgpr_spills, one.scratch_bytes, one.lds_bytes, one.waves_per_simd
@@ -127,14 +122,14 @@ def _nvidia(contender: Contender, file: Path, arch: str) -> Footprint:
         for name, content in hip_on_cuda.headers().items():
             store.write_atomically(folder / name, content)
         (folder / "unit.cu").write_text(f"void* wavesmith_selected = (void*)&{chosen};\n" * bool(chosen))
-        command = [str(_nvcc()), "-O3", "-std=c++17", f"-arch={arch}", "-cubin", "-Xptxas", "-v", f"-I{folder}"]
+        command = [str(cuda.nvcc()), "-O3", "-std=c++17", f"-arch={arch}", "-cubin", "-Xptxas", "-v", f"-I{folder}"]
         command += ["-include", "hip/hip_runtime.h"] * (file.suffix == ".hip")
         command += ["-include", str(file), *kernel_track.absolute_flags(contender), "unit.cu", "-o", "unit.cubin"]
         finished = sandbox.run(command, cwd=folder, writable=[folder], readable=[contender.tree], timeout=600)
         log = finished.stdout + finished.stderr
         if not finished.ok:
             errors = [line.replace(f"{contender.tree}/", "") for line in log.splitlines() if "error" in line]
-            raise DoesNotBuild(f"It does not build for {arch}: {' '.join(errors[:2])[:300]}")
+            raise WavesmithError(f"It does not build for {arch}: {' '.join(errors[:2])[:300]}")
         code = sameness.loaded_part((folder / "unit.cubin").read_bytes())
     warps = math.ceil((_threads(contender) or _WARP) / _WARP)
     kernels = {}
@@ -153,7 +148,3 @@ def _only(kernels: dict[str, Use], chosen: str | None) -> dict[str, Use]:
         return name.partition("<")[0].rpartition("::")[2]
 
     return {name: use for name, use in kernels.items() if chosen and bare(name) == bare(chosen)} or kernels
-
-
-def _nvcc() -> str | None:
-    return shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from wavesmith.tools.base import settings
 from wavesmith.tools.base.results import Evidence, Result
+from wavesmith.tools.bench import stats
 from wavesmith.tools.bench.printed import Metric
 
 BASELINE = "baseline"
@@ -146,7 +147,7 @@ class Gain(Result):
     after: float
     speedup: float
     interval: list[float]
-    verdict: Literal["faster", "slower", "same", "inconclusive"]
+    verdict: stats.Verdict
     measured_on: str
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from wavesmith.tools.base import store
 from wavesmith.tools.base.errors import WavesmithError
-from wavesmith.tools.campaign import arena, choices, kinds, ledger
-from wavesmith.tools.campaign.contender import repository
+from wavesmith.tools.campaign import choices, kinds, ledger
+from wavesmith.tools.campaign.contender import choices_of, repository
 from wavesmith.tools.campaign.guards import protection
 from wavesmith.tools.campaign.records import Campaign, Candidate
 
@@ -80,11 +80,7 @@ def merge(campaign: Campaign, tree: Path, parent_commit: str, other_commit: str)
     conflicts = git.merge_into(tree, other_commit)
     if choices.FILE not in conflicts:
         return conflicts
-    versions = []
-    with arena.opened() as scratch:
-        for one in (git.common_ancestor(parent_commit, other_commit), parent_commit, other_commit):
-            git.export(one, place := arena.new_place(scratch))
-            versions.append(choices.read(place))
-    together, clashes = choices.merged(*versions)
+    commits = (git.common_ancestor(parent_commit, other_commit), parent_commit, other_commit)
+    together, clashes = choices.merged(*(choices_of(campaign, one) for one in commits))
     choices.write(tree, together)
     return [name for name in conflicts if name != choices.FILE] + [f"{choices.FILE}: {name}" for name in clashes]

@@ -10,15 +10,13 @@ from wavesmith.tools.base.errors import WavesmithError
 from wavesmith.tools.bench.backends import gpus
 from wavesmith.tools.bench.backends.plan import Plan
 from wavesmith.tools.bench.command import shell
-from wavesmith.tools.bench.workload import Workload
+from wavesmith.tools.bench.workload import Workload, as_variables
 
 
 def plan(workload: Workload, _folder: Path) -> Plan:
     """Defines become environment variables; `compiler` and `flags` become CC, CXX, CFLAGS and CXXFLAGS."""
     made = Plan(run=_text(workload))
-    made.env = {
-        name: value or "1" for name, _, value in (one.removeprefix("-D").partition("=") for one in workload.defines)
-    }
+    made.env = as_variables(workload.defines)
     made.env |= dict.fromkeys(("CC", "CXX"), workload.compiler) if workload.compiler else {}
     made.env |= dict.fromkeys(("CFLAGS", "CXXFLAGS"), " ".join(workload.flags)) if workload.flags else {}
     if workload.cpus:

@@ -12,6 +12,10 @@ from wavesmith.tools.bench.workload import Workload
 _LIBRARIES = ("blas", "rand", "fft", "sparse", "solver")
 
 
+def nvcc() -> str | None:
+    return shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")
+
+
 def plan(workload: Workload, folder: Path) -> Plan:
     assert workload.source
     made, unit = device_code.plan(workload, folder)
@@ -19,7 +23,7 @@ def plan(workload: Workload, folder: Path) -> Plan:
     source = text.read_text(workload.source)
     is_hip = workload.source.suffix == ".hip" or bool(re.search(r"include\s*[<\"]hip|\bhip[A-Z]", source))
     made.files |= {f"include/{name}": content for name, content in hip_on_cuda.headers().items()}
-    made.compiler = workload.compiler or shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc") or "nvcc"
+    made.compiler = workload.compiler or nvcc() or "nvcc"
     words = workload.compiler_words
     chosen = any(word.startswith(("-arch", "-gencode", "--gpu-arch", "--generate-code")) for word in words)
     command = [made.compiler, "-O3", "-std=c++17", *[f"-arch={gpu.arch if gpu else 'sm_90'}"] * (not chosen)]
